@@ -1,0 +1,64 @@
+"""Lossless compression with two-part codes: a quantised model, then the data coded under it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from twopart.errors import CorruptDataError, InputError, LimitError, OptionError, TwopartError
+
+if TYPE_CHECKING:
+    from twopart import arithmetic, bitsback
+    from twopart.api.file import open
+    from twopart.api.memory import (
+        analyze,
+        compress,
+        decompress,
+        decompress_array,
+        decompress_bits,
+        decompress_raw,
+    )
+    from twopart.api.records import Model, fit
+    from twopart.theory.ledger import Ledger
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CorruptDataError",
+    "InputError",
+    "Ledger",
+    "LimitError",
+    "Model",
+    "OptionError",
+    "TwopartError",
+    "analyze",
+    "arithmetic",
+    "bitsback",
+    "compress",
+    "decompress",
+    "decompress_array",
+    "decompress_bits",
+    "decompress_raw",
+    "fit",
+    "open",
+]
+
+_HOMES = {
+    "Ledger": "theory.ledger",
+    "Model": "api.records",
+    "fit": "api.records",
+    "open": "api.file",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `twopart --help` loads neither numpy nor numba."""
+    if name not in __all__:
+        raise AttributeError(f"module 'twopart' has no attribute {name!r}")
+    if name in ("arithmetic", "bitsback"):
+        return import_module(f"twopart.{name}")
+    value = getattr(import_module(f"twopart.{_HOMES.get(name, 'api.memory')}"), name)
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

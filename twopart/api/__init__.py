@@ -1,0 +1,1 @@
+"""Bytes, bitarrays, arrays, streams and records, in and out."""

@@ -1,0 +1,1 @@
+"""Entropy coders. They know probabilities, not models."""

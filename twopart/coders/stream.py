@@ -1,0 +1,219 @@
+"""The exact coder: one integer arithmetic code, within 2 bits of the ideal length.
+
+The code is a binary fraction inside an interval [low, low + span) that each symbol narrows. Only a
+64-bit window of `low` is live; whole bytes leave it whenever span < 2⁵⁶. A probability is a
+fraction of 2⁶⁴, so a step loses under 2⁻⁵⁶/p of its interval to rounding.
+
+Kernels carry the state in a tuple, which stays in registers. `Writer` and `Reader` keep it between
+kernels.
+"""
+
+import numpy as np
+
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import U8, U64, ConstU8, Word, inline
+from twopart.jit.words import (
+    ONE,
+    ZERO,
+    byteswap,
+    choose,
+    funnel,
+    i64,
+    leading_zeros,
+    load_word,
+    mulhi,
+    store_word,
+    u64,
+)
+
+Writing = tuple[Word, Word, Word, int]
+"""low, span, the last 8 bytes to leave the window, and how many have left."""
+Reading = tuple[Word, Word, int]
+"""code − low, span, and how many bytes have left the window."""
+
+HALF = u64(1 << 63)
+WINDOW = 8
+"""Bytes in the window. A writer's buffer starts with this many zeros, for the first stores."""
+FULL_SPAN = (1 << 64) - 1
+
+
+@inline
+def resume_writing(state: U64) -> Writing:
+    return state[0], state[1], state[2], i64(state[3])
+
+
+@inline
+def pause_writing(state: U64, coder: Writing) -> None:
+    state[0], state[1], state[2], state[3] = coder
+
+
+@inline
+def put_interval(coder: Writing, out: U8, start: Word, width: Word) -> Writing:
+    """Narrow to [low + start, low + start + width). Needs width ≥ 1, and 8 bytes of room."""
+    low, _, recent, position = coder
+    low += start
+    carried = recent + u64(low < start)
+    if carried < recent:  # The carry ran through 8 bytes of ones.
+        place = position - 1
+        while out[place] == 255:
+            out[place] = 0
+            place -= 1
+        out[place] += 1
+    store_word(out, position, byteswap(carried))
+    shift = leading_zeros(width) & 56
+    return low << shift, width << shift, funnel(carried, low, shift), position + (shift >> 3)
+
+
+@inline
+def put_bit(coder: Writing, out: U8, bit: bool, p_one: Word) -> Writing:
+    """A one takes the bottom of the interval. Each side keeps at least 1, whatever `p_one` is."""
+    span = coder[1]
+    split = mulhi(span - ONE, p_one) + ONE
+    return put_interval(coder, out, choose(bit, ZERO, split), choose(bit, split, span - split))
+
+
+@inline
+def resume_reading(state: U64) -> Reading:
+    return state[0], state[1], i64(state[2])
+
+
+@inline
+def pause_reading(state: U64, coder: Reading) -> None:
+    state[0], state[1], state[2] = coder
+
+
+@inline
+def take_interval(coder: Reading, data: ConstU8, start: Word, width: Word) -> Reading:
+    """Mirror of `put_interval`. `data` ends in 8 zeros, which are read again past its end."""
+    code, _, position = coder
+    following = byteswap(load_word(data, min(position + WINDOW, len(data) - WINDOW)))
+    shift = leading_zeros(width) & 56
+    return funnel(code - start, following, shift), width << shift, position + (shift >> 3)
+
+
+@inline
+def take_bit(coder: Reading, data: ConstU8, p_one: Word) -> tuple[Reading, bool]:
+    code, span, _ = coder
+    split = mulhi(span - ONE, p_one) + ONE
+    bit = code < split
+    start, width = choose(bit, ZERO, split), choose(bit, split, span - split)
+    return take_interval(coder, data, start, width), bit
+
+
+def ending(low: int, span: int) -> tuple[int, int]:
+    """What to add to `low`, and how many bits of the window to keep, to end the code.
+
+    These are the fewest bits all of whose continuations lie in the interval, so the code decodes
+    whatever follows it. Such a block is over a quarter of the span: hence the 2 bits.
+    """
+    if (low, span) == (0, FULL_SPAN):  # Nothing has been coded.
+        return 0, 0
+    block, kept = 1 << 63, 1
+    while block > span or -low & block - 1 > span - block:
+        block >>= 1
+        kept += 1
+    return -low & block - 1, kept
+
+
+def _span_after(prefix_bits: int) -> int:
+    return 1 << 64 - prefix_bits if prefix_bits else FULL_SPAN
+
+
+class Writer:
+    """A code being written. It may start with a literal prefix of up to 32 bits."""
+
+    def __init__(self, prefix: int = 0, prefix_bits: int = 0) -> None:
+        whole, loose = divmod(prefix_bits, 8)
+        low = prefix % (1 << loose) << 64 - loose
+        self.state = np.array([low, _span_after(loose), prefix >> loose, whole], np.uint64)
+        self._out = np.zeros(64, np.uint8)
+        self._drained = 0
+
+    def room(self, n_bytes: int) -> U8:
+        """The buffer for a kernel that will write at most `n_bytes` more."""
+        used = int(self.state[3]) + WINDOW
+        if used + n_bytes + WINDOW > len(self._out):
+            grown = np.empty(2 * used + n_bytes + WINDOW, np.uint8)
+            grown[:used] = self._out[:used]
+            self._out = grown
+        return self._out
+
+    @property
+    def bits(self) -> int:
+        """Whole bits decided so far."""
+        _, span, _, position = self.state.tolist()
+        return int(8 * (self._drained + position) + 64 - span.bit_length())
+
+    def drain(self) -> bytes:
+        """Take the bytes that no carry can reach any more."""
+        position = int(self.state[3])
+        settled = self._out[WINDOW : max(position, WINDOW)].tobytes().rstrip(b"\xff")[:-1]
+        kept = self._out[WINDOW + len(settled) : WINDOW + position].copy()
+        self._out[WINDOW : WINDOW + len(kept)] = kept
+        self.state[3] = position - len(settled)
+        self._drained += len(settled)
+        return settled
+
+    def finish(self) -> tuple[U8, int]:
+        """The bytes not yet drained, zero-padded, and the length of the whole code in bits."""
+        low, span, recent, position = self.state.tolist()
+        offset, kept = ending(low, span)
+        carry, last = divmod((recent << 64) + low + offset, 1 << 128)
+        out = self.room(WINDOW)
+        out[position : position + 16] = np.frombuffer(last.to_bytes(16), np.uint8)
+        if carry:
+            place = len(out[:position].tobytes().rstrip(b"\xff"))
+            out[place - 1] += 1
+            out[place:position] = 0
+        end = WINDOW + position + (kept + 7) // 8
+        return out[WINDOW:end], 8 * (self._drained + position) + kept
+
+
+class Reader:
+    """A code being read from the start of `data`. Anything may follow it."""
+
+    def __init__(self, data: ConstU8, prefix_bits: int = 0) -> None:
+        self._dropped = 0
+        self._load(data)
+        whole, loose = divmod(prefix_bits, 8)
+        self.prefix = int.from_bytes(self.data[:4].tobytes()) >> 32 - prefix_bits
+        code = self._window(whole) % (1 << 64 - loose)
+        self.state = np.array([code, _span_after(loose), whole], np.uint64)
+
+    def _load(self, data: ConstU8) -> None:
+        self.size = len(data)
+        self.data = np.concatenate((data, _PADDING))
+
+    def _window(self, position: int) -> int:
+        return int.from_bytes(self.data[position : position + WINDOW].tobytes())
+
+    @property
+    def bits(self) -> int:
+        """Whole bits decided so far."""
+        _, span, position = self.state.tolist()
+        return int(8 * (self._dropped + position) + 64 - span.bit_length())
+
+    @property
+    def unread(self) -> int:
+        return self.size - int(self.state[2])
+
+    def feed(self, more: ConstU8) -> None:
+        """Append input and forget what has been read."""
+        position = int(self.state[2])
+        self._load(np.concatenate((self.data[position : self.size], more)))
+        self._dropped += position
+        self.state[2] = 0
+
+    def finish(self) -> int:
+        """The length in bits of the code just read."""
+        code, span, position = self.state.tolist()
+        low = (self._window(position) - code) % (1 << 64)
+        offset, kept = ending(low, span)
+        if 8 * position + kept > 8 * self.size:
+            raise CorruptDataError("truncated: the code ends too soon")
+        if (code - offset) >> 64 - kept:
+            raise CorruptDataError("damaged: the code does not end as an encoder ends it")
+        return int(8 * (self._dropped + position) + kept)
+
+
+_PADDING = np.zeros(2 * WINDOW, np.uint8)

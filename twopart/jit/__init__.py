@@ -1,0 +1,1 @@
+"""What kernels are made of: the decorators, machine-word operations and vectors."""

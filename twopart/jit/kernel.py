@@ -1,0 +1,75 @@
+"""The two decorators that compile Python with numba, and the types of a kernel's parameters.
+
+Kernels allocate nothing and return only scalars, so that Ctrl-C stays a KeyboardInterrupt.
+"""
+
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.compiler_lock import global_compiler_lock
+from numpy.typing import NDArray
+
+from twopart.jit.cache import KernelCache
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Contiguous, of one dimension. A writable array may be passed as a constant one.
+ConstU8 = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
+ConstU64 = Annotated[NDArray[np.uint64], types.Array(types.uint64, 1, "C", readonly=True)]
+ConstF64 = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
+U8 = Annotated[NDArray[np.uint8], types.uint8[::1]]
+U16 = Annotated[NDArray[np.uint16], types.uint16[::1]]
+U32 = Annotated[NDArray[np.uint32], types.uint32[::1]]
+U64 = Annotated[NDArray[np.uint64], types.uint64[::1]]
+I32 = Annotated[NDArray[np.int32], types.int32[::1]]
+I64 = Annotated[NDArray[np.int64], types.int64[::1]]
+F32 = Annotated[NDArray[np.float32], types.float32[::1]]
+F64 = Annotated[NDArray[np.float64], types.float64[::1]]
+Word = Annotated[Any, types.uint64]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+if hasattr(os, "register_at_fork"):
+    # A child forked while another thread compiles would inherit the lock, held for ever.
+    os.register_at_fork(
+        before=global_compiler_lock._lock.acquire,
+        after_in_parent=global_compiler_lock._lock.release,
+        after_in_child=global_compiler_lock._lock._at_fork_reinit,
+    )
+
+
+def inline(function: _Function) -> _Function:
+    """A piece of a kernel, callable only from kernels."""
+    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return cast(_Function, compiled)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile at the first call, for the annotated types alone, and run without the GIL."""
+    dispatcher = None
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal dispatcher
+        if dispatcher is None:
+            with global_compiler_lock:
+                dispatcher = dispatcher or _compile(function)
+        return dispatcher(*arguments)
+
+    return cast(_Function, call)
+
+
+def _compile(function: Callable[..., Any]) -> Any:
+    hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
+    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints)
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher._cache = KernelCache(function)
+    dispatcher.compile(signature)
+    dispatcher.disable_compile()
+    return dispatcher

@@ -1,0 +1,101 @@
+"""Operations on 64-bit words that Python has no operator for. Callable only from kernels.
+
+In numba, `+`, `-`, `&` and `|` of a uint64 and a literal are signed, and a variable that is both
+becomes a float. So kernels write constants as `u64(...)`.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.types import boolean, int64, uint64
+
+from twopart.jit.emit import Emitter, operation
+
+u64: Callable[[Any], Any] = np.uint64
+i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+ZERO, ONE, ONES = u64(0), u64(1), u64(2**64 - 1)
+
+_I1, _I64, _I128 = ir.IntType(1), ir.IntType(64), ir.IntType(128)
+
+if sys.byteorder != "little":
+    raise ImportError("twopart's kernels need a little-endian machine")
+
+
+@operation(uint64, uint64, uint64)
+def mulhi(e: Emitter, a: Any, b: Any) -> Any:
+    """⌊a·b / 2⁶⁴⌋."""
+    product = e.ir.mul(e.ir.zext(a, _I128), e.ir.zext(b, _I128))
+    return e.ir.trunc(e.ir.lshr(product, _I128(64)), _I64)
+
+
+@operation(int64, uint64)
+def leading_zeros(e: Emitter, word: Any) -> Any:
+    return e.ir.ctlz(word, _I1(0))
+
+
+@operation(int64, uint64)
+def trailing_zeros(e: Emitter, word: Any) -> Any:
+    return e.ir.cttz(word, _I1(0))
+
+
+@operation(int64, uint64)
+def popcount(e: Emitter, word: Any) -> Any:
+    return e.ir.ctpop(word)
+
+
+@operation(uint64, uint64)
+def byteswap(e: Emitter, word: Any) -> Any:
+    return e.ir.bswap(word)
+
+
+@operation(uint64, uint64, uint64, int64)
+def funnel(e: Emitter, high: Any, low: Any, shift: Any) -> Any:
+    """The top word of high‖low after a left shift by `shift` mod 64."""
+    return e.call("llvm.fshl.i64", _I64, high, low, shift)
+
+
+@operation(lambda condition, a, b: a, boolean, None, None)
+def choose(e: Emitter, condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, marked as unpredictable so that it stays free of branches."""
+    chosen = e.ir.select(condition, a, b)
+    chosen.set_metadata("unpredictable", e.ir.module.add_metadata([]))
+    return chosen
+
+
+@operation(uint64, uint64, uint64)
+def extract_bits(e: Emitter, word: Any, mask: Any) -> Any:
+    """The bits of `word` under `mask`, packed towards bit 0."""
+    if e.has("bmi2"):
+        return e.call("llvm.x86.bmi.pext.64", _I64, word, mask)
+
+    def portable(word: Any, mask: Any) -> Any:
+        packed, place = ZERO, ONE
+        while mask:
+            packed |= place * u64(word & mask & ~(mask - ONE) != ZERO)
+            mask &= mask - ONE
+            place <<= 1
+        return packed
+
+    return e.context.compile_internal(e.ir, portable, uint64(uint64, uint64), (word, mask))
+
+
+@operation(uint64, None, int64)
+def load_word(e: Emitter, array: Any, index: Any) -> Any:
+    """The 8 bytes at an element, little-endian."""
+    return e.ir.load(e.address(array, index, _I64, 8), align=1)
+
+
+@operation(types.void, None, int64, uint64)
+def store_word(e: Emitter, array: Any, index: Any, word: Any) -> None:
+    e.ir.store(word, e.address(array, index, _I64, 8), align=1)
+
+
+@operation(lambda array, index: array.dtype, None, int64)
+def at(e: Emitter, array: Any, index: Any) -> Any:
+    """`array[index]` without the test for a negative index."""
+    dtype = e.types[0].dtype
+    return e.ir.load(e.address(array, index, e.context.get_data_type(dtype), 1), align=1)

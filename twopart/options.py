@@ -1,0 +1,54 @@
+"""The encoder's options and their limits. Light enough for `--help` to import."""
+
+import operator
+from dataclasses import dataclass
+
+from twopart.errors import OptionError
+from twopart.theory.quantizers import MAX_BINS, QUANTIZERS
+
+MODELS = ("auto", "bernoulli", "context", "stored")
+DEFAULT_FRAME_SIZE = 8 << 20
+MAX_FRAME_SIZE = 64 << 20
+DEFAULT_MAX_SIZE = 4 << 30
+MAX_RAW_BITS = 1 << 40
+MAX_THREADS = 1024
+
+
+def whole_number(name: str, value: int, least: int, most: int) -> int:
+    """`value` as a Python int, or an OptionError that names it."""
+    if not hasattr(value, "__index__") or not least <= value <= most:
+        raise OptionError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
+    return operator.index(value)
+
+
+def _one_of(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+@dataclass
+class Options:
+    """Checked on creation. `bins`, `quantizer` and `raw` each imply the Bernoulli model."""
+
+    model: str = "auto"
+    bins: int | None = None
+    quantizer: str | None = None
+    effort: int = 2
+    frame_size: int = DEFAULT_FRAME_SIZE
+    threads: int | None = None
+    raw: bool = False
+
+    def __post_init__(self) -> None:
+        _one_of("model", self.model, MODELS)
+        self.effort = whole_number("effort", self.effort, 1, 3)
+        self.frame_size = whole_number("frame size", self.frame_size, 1, MAX_FRAME_SIZE)
+        if self.threads is not None:
+            self.threads = whole_number("threads", self.threads, 1, MAX_THREADS)
+        if self.bins is not None:
+            self.bins = whole_number("bins", self.bins, 1, MAX_BINS)
+        if self.quantizer is not None:
+            _one_of("quantizer", self.quantizer, QUANTIZERS)
+        if self.raw or self.bins is not None or self.quantizer is not None:
+            if self.model not in ("auto", "bernoulli"):
+                raise OptionError(f"bins, quantizer and raw need model bernoulli, not {self.model}")
+            self.model = "bernoulli"

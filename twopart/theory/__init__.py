@@ -1,0 +1,1 @@
+"""Formulas and quantisers. No coder is imported here."""
