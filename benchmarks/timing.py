@@ -1,0 +1,94 @@
+"""What every suite shares: best-of timing, the machine's name and plain tables."""
+
+import math
+import os
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+Key = TypeVar("Key")
+Cell = str | int | float | None
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+
+def seconds(job: Callable[[], object]) -> float:
+    """The wall time of one call."""
+    start = time.perf_counter()
+    job()
+    return time.perf_counter() - start
+
+
+def best_times(
+    jobs: Mapping[Key, Callable[[], object]],
+    repeats: int = 5,
+    *,
+    budget: float = math.inf,
+    warm_up: bool = True,
+) -> dict[Key, float]:
+    """The least time each job took, in seconds.
+
+    The jobs take turns, so a burst of other work on the machine slows all of them alike.
+    A job sits out the later rounds once it has used `budget` seconds.
+    """
+    if warm_up:
+        for job in jobs.values():
+            job()
+    times: dict[Key, list[float]] = {key: [] for key in jobs}
+    for _ in range(repeats):
+        for key, job in jobs.items():
+            if sum(times[key]) <= budget:
+                times[key].append(seconds(job))
+    return {key: min(taken) for key, taken in times.items()}
+
+
+def mb_per_s(n_bytes: int, elapsed: float) -> float:
+    """Speed in 10⁶ bytes a second."""
+    return n_bytes / elapsed / 1e6
+
+
+def geomean(values: Iterable[float]) -> float:
+    return statistics.geometric_mean(values)
+
+
+def cpu_name() -> str:
+    """The processor, with the widest vectors it has and any other that numba is told to assume."""
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    named = re.search(r"^model name\s*: (.+)$", text, re.MULTILINE)
+    parts = [named[1] if named else platform.processor() or platform.machine()]
+    if family := re.search(r"^cpu family\s*: (\d+)$", text, re.MULTILINE):
+        parts.append(f"family {family[1]}")
+    vectors = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
+    parts += [name for flag, name in vectors.items() if flag in text.split()][:1]
+    if target := os.environ.get("NUMBA_CPU_NAME"):
+        parts.append(f"kernels compiled for {target}")
+    return ", ".join(parts)
+
+
+def _text(cell: Cell) -> str:
+    if cell is None:
+        return "-"
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, int) or abs(cell) >= 100:
+        return f"{cell:,.0f}"
+    return f"{cell:.1f}" if abs(cell) >= 10 else f"{cell:.3f}" if abs(cell) < 2 else f"{cell:.2f}"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+    """Print a title and a Markdown table that is also aligned as plain text.
+
+    Floats get about three figures and None a dash; pass a string for any other format.
+    """
+    lines = [list(header), *([_text(cell) for cell in row] for row in rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    print(f"\n{title}\n")
+    for first, *rest in lines:
+        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+        print(f"| {' | '.join(cells)} |", flush=True)
