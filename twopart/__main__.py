@@ -1,0 +1,5 @@
+"""`python -m twopart`."""
+
+from twopart.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""The command line. Commands import numpy, numba and rich as they run, so `--help` is quick."""
+
+import gc
+import threading
+import time
+from typing import NoReturn
+
+from twopart.cli.signals import stop_on_signals
+
+_START_UP_SECONDS = 1.0
+_SIGNAL_POLL_SECONDS = 0.05
+
+
+def main() -> NoReturn:
+    """Run a command in a thread of its own.
+
+    Python handles signals in the main thread alone, and not while that is inside a kernel.
+    """
+    stop_on_signals()
+    gc.disable()  # Importing numba makes many objects and no garbage.
+    status: int | str | None = 1
+
+    def run() -> None:
+        nonlocal status
+        from twopart.cli.group import twopart
+
+        try:
+            twopart(prog_name="twopart")
+        except SystemExit as end:
+            status = end.code
+
+    command = threading.Thread(target=run)
+    started = time.monotonic()
+    command.start()
+    while command.is_alive():
+        command.join(_SIGNAL_POLL_SECONDS)
+        if time.monotonic() - started > _START_UP_SECONDS:
+            gc.enable()
+    gc.freeze()  # Spares the collection at exit.
+    raise SystemExit(status)

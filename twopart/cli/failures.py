@@ -1,0 +1,54 @@
+"""What goes wrong becomes one line that names the file and the cause."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import click
+
+from twopart.cli.names import PIPE, printable, shown
+from twopart.errors import TwopartError
+
+
+class CommandError(TwopartError):
+    """A command will not, or cannot, do its work on one file."""
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Name `path` in an OSError, which would otherwise name no file or a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = path
+        raise
+
+
+def attempt(job: Callable[[], object], name: str | None = None) -> bool:
+    """Run `job` and tell whether it succeeded. If not, say why, after the input's `name`."""
+    try:
+        job()
+    except BrokenPipeError:
+        raise  # click ends the run in silence.
+    except OSError as error:
+        culprit = f"{error.filename}: " if error.filename not in (None, name) else ""
+        cause = f"{culprit}{error.strerror or error}"
+    except MemoryError:
+        cause = "out of memory"
+    except TwopartError as error:
+        cause = str(error)
+    else:
+        return True
+    subject = "" if name is None else f"{shown(name)}: "
+    print(f"twopart: {subject}{printable(cause)}", file=sys.stderr)
+    return False
+
+
+def for_each(files: Sequence[str], job: Callable[[str], object]) -> None:
+    """Run `job` on each file, or on stdin if none is named. A failure does not stop the rest."""
+    if not files and sys.stdin and sys.stdin.isatty():
+        raise click.UsageError("name a FILE, or pipe data in")
+    succeeded = [attempt(partial(job, name), name) for name in files or [PIPE]]
+    if not all(succeeded):
+        sys.exit(1)

@@ -1,0 +1,28 @@
+"""File names as text that is safe to print."""
+
+import os
+import shlex
+
+PIPE = "-"
+
+
+def printable(text: str) -> str:
+    """`text` with control characters and bytes that are not UTF-8 written as \\xNN."""
+    return "".join(
+        char if char.isprintable() else "".join(f"\\x{byte:02x}" for byte in os.fsencode(char))
+        for char in text
+    )
+
+
+def shown(name: str) -> str:
+    """An input's name, for a message or a title."""
+    return "stdin" if name == PIPE else printable(name)
+
+
+def shell_word(name: str) -> str:
+    """A name as a shell must be given it, never to be taken for an option."""
+    if name.startswith("-") and name != PIPE:
+        name = os.path.join(os.curdir, name)
+    if name.isprintable():
+        return shlex.quote(name)
+    return "$'" + printable(name.replace("\\", "\\\\").replace("'", "\\'")) + "'"

@@ -1,0 +1,44 @@
+"""Stopping at once on Ctrl-C, SIGTERM or SIGHUP, with no unfinished file left behind."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+_lock = threading.RLock()
+_unfinished: set[str] = set()
+
+
+def stop_on_signals() -> None:
+    """Install the handlers, except for signals that the parent (nohup, say) has us ignore."""
+    for number in signal.Signals:
+        wanted = number.name in ("SIGINT", "SIGTERM", "SIGHUP")
+        if wanted and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+
+
+def _stop(number: int, frame: object) -> None:
+    """Die of the signal itself: that waits for no thread, and tells a shell to end its loop."""
+    with _lock:
+        for path in _unfinished:
+            with suppress(OSError):
+                os.unlink(path)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        os._exit(128 + number)  # Process 1 of a container is deaf to default signals.
+
+
+@contextmanager
+def unfinished_file(path: str, mode: int) -> Iterator[int]:
+    """The descriptor of a new file, whose name is removed when the block or the process ends."""
+    with _lock:
+        file = open(path, "xb", 0, opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+        _unfinished.add(path)
+    try:
+        with file:
+            yield file.fileno()
+    finally:
+        with _lock, suppress(FileNotFoundError):
+            _unfinished.remove(path)
+            os.unlink(path)

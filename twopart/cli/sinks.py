@@ -1,0 +1,144 @@
+"""Outputs. A file appears whole or not at all, and never in the place of its own input."""
+
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from twopart.cli.failures import CommandError, blaming
+from twopart.cli.names import PIPE
+from twopart.cli.signals import unfinished_file
+
+_STDOUT = 1
+
+
+class Sink(io.RawIOBase):
+    """Writes all it is given to a descriptor, counts it, and names itself in errors."""
+
+    def __init__(self, descriptor: int, name: str) -> None:
+        self._descriptor = descriptor
+        self.name = name
+        self.size = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def isatty(self) -> bool:
+        return os.isatty(self._descriptor)
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data).cast("B")
+        size = len(rest)
+        with blaming(self.name):
+            while rest:
+                rest = rest[os.write(self._descriptor, rest) :]
+        self.size += size
+        return size
+
+
+class Discard(io.RawIOBase):
+    """For when only the ledger or the checks are wanted."""
+
+    def write(self, data: Any) -> int:
+        return memoryview(data).nbytes
+
+
+def is_stream(path: str) -> bool:
+    """Whether `path` is stdout, a device or a named pipe: written through, and never replaced."""
+    return path == PIPE or (
+        os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    )
+
+
+@contextmanager
+def open_sink(
+    path: str, *, force: bool, source: os.stat_result | None = None, durable: bool = False
+) -> Iterator[Sink]:
+    """The output at `path`, which exists only once the block has ended well.
+
+    It takes its owner, mode and times from `source`, if that is a file. If `durable`, it has
+    reached the disk by then.
+    """
+    if source and not stat.S_ISREG(source.st_mode):
+        source = None
+    if source and _is_same_file(source, _STDOUT if path == PIPE else path):
+        raise CommandError("the output is the input itself")
+    if path == PIPE:
+        yield Sink(_STDOUT, "stdout")
+    elif is_stream(path):
+        with open(path, "wb", 0) as device:
+            yield Sink(device.fileno(), path)
+    else:
+        with _whole_file(path, force, source, durable) as sink:
+            yield sink
+
+
+def _is_same_file(source: os.stat_result, output: int | str) -> bool:
+    return os.path.exists(output) and os.path.samestat(source, os.stat(output))
+
+
+def _refuse_existing(path: str) -> None:
+    if os.path.lexists(path):
+        raise CommandError(f"{path} already exists; -f overwrites it")
+
+
+@contextmanager
+def _whole_file(
+    path: str, force: bool, source: os.stat_result | None, durable: bool
+) -> Iterator[Sink]:
+    if os.path.isdir(path):
+        raise CommandError(f"{path} is a directory")
+    if not force:
+        _refuse_existing(path)
+    folder = os.path.dirname(path) or os.curdir
+    draft = os.path.join(folder, f".twopart-{os.urandom(8).hex()}.tmp")
+    with ExitStack() as stack:
+        with blaming(path):
+            # Private until it is given the source's mode; with no source, the umask decides.
+            descriptor = stack.enter_context(unfinished_file(draft, 0o600 if source else 0o666))
+        yield Sink(descriptor, path)
+        with blaming(path):
+            if source:
+                _inherit(descriptor, source)
+            if durable or os.path.lexists(path):
+                os.fsync(descriptor)
+            _publish(draft, path, force)
+            if durable:
+                _sync_folder(folder)
+
+
+def _inherit(descriptor: int, source: os.stat_result) -> None:
+    """As much of the source's owner, mode and times as this user and file system can set."""
+    mode = source.st_mode & 0o777
+    with suppress(OSError):
+        os.fchown(descriptor, -1, source.st_gid)
+    if os.fstat(descriptor).st_gid != source.st_gid:
+        mode &= 0o707 | (mode & 0o007) << 3  # Another group gets no more than everybody does.
+    with suppress(OSError):
+        os.fchmod(descriptor, mode)
+    with suppress(OSError):
+        os.utime(descriptor, ns=(source.st_atime_ns, source.st_mtime_ns))
+    with suppress(OSError):
+        os.fchown(descriptor, source.st_uid, -1)
+
+
+def _publish(draft: str, path: str, force: bool) -> None:
+    if not force:
+        with suppress(OSError):
+            # Unlike a rename, a link cannot replace a file that has appeared meanwhile.
+            return os.link(draft, path)
+        _refuse_existing(path)
+    os.replace(draft, path)
+
+
+def _sync_folder(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,115 @@
+"""Inputs: files, pipes and texts of digits, spooled to disk where they must be read twice."""
+
+import io
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from twopart.cli.names import PIPE, shown
+from twopart.cli.sinks import Sink
+from twopart.cli.terminal import announce_compiling, note, progress
+
+CHUNK = 1 << 20
+_STDIN = 0
+
+
+class Source(io.RawIOBase):
+    """An open input that knows how far it has been read. A read is short only at the end."""
+
+    def __init__(self, file: io.BufferedIOBase, name: str) -> None:
+        self._file = file
+        self.name = name
+        self.status = os.fstat(file.fileno())
+        """Of the file that the user named, also where this reads a spooled copy."""
+        self.n_bits: int | None = None
+        """The exact length, if the bytes are bits packed from digits."""
+        self.position = 0
+        # Stdin may be a file that another program has read part of.
+        self._seekable = stat.S_ISREG(self.status.st_mode) and file.tell() == 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._seekable
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._file.readinto(buffer)
+        self.position += count
+        return count
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._file.read(size)
+        self.position += len(data)
+        return data
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self.position = self._file.seek(offset, whence)
+        return self.position
+
+    def tell(self) -> int:
+        return self.position
+
+    def progress(self, activity: str) -> AbstractContextManager[None]:
+        """A progress bar that follows the reading of this input."""
+        if self._file.isatty():
+            return nullcontext()
+        size = os.fstat(self._file.fileno()).st_size if self._seekable else None
+        return progress(f"{activity} {shown(self.name)}", lambda: self.position, size)
+
+
+@contextmanager
+def open_source(name: str) -> Iterator[Source]:
+    """The named file, or stdin for `-`."""
+    with open(_STDIN if name == PIPE else name, "rb", closefd=name != PIPE) as file:
+        announce_compiling()
+        yield Source(file, name)
+
+
+@contextmanager
+def spool(name: str) -> Iterator[tuple[Sink, Source]]:
+    """A temporary file with no name on disk, to write and then, after `seek(0)`, to read."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        yield Sink(file.fileno(), tempfile.gettempdir()), Source(file, name)
+
+
+@contextmanager
+def prepared(source: Source, *, digits: bool, rewindable: bool) -> Iterator[Source]:
+    """The bytes to be coded: `source` itself, or its spooled copy or packed digits."""
+    if not digits and (source.seekable() or not rewindable):
+        yield source
+        return
+    with spool(source.name) as (sink, copy):
+        with source.progress("reading"):
+            if digits:
+                from twopart.cli.digits import pack_digits
+
+                copy.n_bits = pack_digits(source, sink)
+            else:
+                shutil.copyfileobj(source, sink, CHUNK)
+        copy.status = source.status
+        copy.seek(0)
+        yield copy
+
+
+@contextmanager
+def open_for_study(name: str, *, digits: bool) -> Iterator[Source]:
+    """An input that can be read many times, with a note if it looks meant for `--digits`."""
+    from twopart.cli.digits import holds_only_digits
+
+    with open_source(name) as given, prepared(given, digits=digits, rewindable=True) as source:
+        if not digits:
+            with source.progress("reading"):
+                mistaken = holds_only_digits(source)
+            if mistaken:
+                note(
+                    f"twopart: {shown(name)}: this is a text of 0s and 1s, taken here as 8 bits "
+                    "a character; --digits takes each digit as one bit"
+                )
+            source.seek(0)
+        yield source

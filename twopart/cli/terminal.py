@@ -1,0 +1,95 @@
+"""What is said on stderr while work goes on: notes, the progress bar and the compiler's notice."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import click
+
+_PATIENCE_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
+
+
+def _quiet() -> bool:
+    return bool(click.get_current_context().params.get("quiet"))
+
+
+def note(line: str) -> None:
+    """A remark that `--quiet` silences."""
+    if not _quiet():
+        print(line, file=sys.stderr)
+
+
+def _watched() -> bool:
+    return sys.stderr is not None and sys.stderr.isatty() and not _quiet()
+
+
+def announce_compiling() -> None:
+    """From now on, tell a terminal why it waits if a kernel is not in the cache."""
+    if _watched():
+        _listen_to_numba()
+
+
+@cache
+def _listen_to_numba() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        given = False
+
+        def on_start(self, _: object) -> None:
+            if not self.given:
+                self.given = True
+                print(
+                    "twopart: compiling kernels for this CPU; they are cached for later runs",
+                    file=sys.stderr,
+                )
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
+
+
+@contextmanager
+def progress(label: str, position: Callable[[], int], total: int | None) -> Iterator[None]:
+    """Show a terminal how many bytes are done, if the block takes long."""
+    if not _watched():
+        yield
+        return
+    done = threading.Event()
+    painter = threading.Thread(target=_paint, args=(label, position, total, done))
+    painter.start()
+    try:
+        yield
+    finally:
+        done.set()
+        painter.join()
+
+
+def _paint(
+    label: str, position: Callable[[], int], total: int | None, done: threading.Event
+) -> None:
+    if done.wait(_PATIENCE_SECONDS):
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.DownloadColumn(binary_units=True),
+        bars.TransferSpeedColumn(),
+        bars.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = display.add_task(label, total=total, completed=position())
+    with display:
+        display.console.show_cursor()  # A signal leaves no time to bring it back.
+        while not done.wait(_REDRAW_SECONDS):
+            display.update(task, completed=position(), refresh=True)
