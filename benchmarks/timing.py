@@ -66,7 +66,9 @@ def cpu_name() -> str:
     vectors = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
     parts += [name for flag, name in vectors.items() if flag in text.split()][:1]
     if target := os.environ.get("NUMBA_CPU_NAME"):
-        parts.append(f"kernels compiled for {target}")
+        # Given only a name, numba still uses every instruction of the real processor.
+        verb = "compiled" if "NUMBA_CPU_FEATURES" in os.environ else "merely tuned"
+        parts.append(f"kernels {verb} for {target}")
     return ", ".join(parts)
 
 
@@ -80,15 +82,21 @@ def _text(cell: Cell) -> str:
     return f"{cell:.1f}" if abs(cell) >= 10 else f"{cell:.3f}" if abs(cell) < 2 else f"{cell:.2f}"
 
 
+def _aligned(heading: str, *cells: str) -> list[str]:
+    """A column with its rule: words to the left, numbers to the right."""
+    width = max(3, len(heading), *map(len, cells))
+    if any(cell[:1].isalpha() for cell in cells):
+        return [text.ljust(width) for text in (heading, "-" * width, *cells)]
+    return [text.rjust(width) for text in (heading, "-" * (width - 1) + ":", *cells)]
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Print a title and a Markdown table that is also aligned as plain text.
 
     Floats get about three figures and None a dash; pass a string for any other format.
     """
     lines = [list(header), *([_text(cell) for cell in row] for row in rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    columns = [_aligned(*column) for column in zip(*lines, strict=True)]
     print(f"\n{title}\n")
-    for first, *rest in lines:
-        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+    for cells in zip(*columns, strict=True):
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -1,0 +1,71 @@
+"""The command that runs the suites."""
+
+import argparse
+import ast
+import os
+import platform
+import tempfile
+import time
+from importlib import import_module, metadata
+from pathlib import Path
+
+from benchmarks.settings import Settings
+from benchmarks.timing import MIB, cpu_name
+
+# Read, not imported: --cpu must reach the environment before numba is loaded.
+SUITES = {
+    path.stem: (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
+    for path in sorted(Path(__file__).with_name("suites").glob("[!_]*.py"))
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description="Time twopart and its peers in one run, checking every round trip.",
+        epilog="suites:\n" + "\n".join(f"  {name:14}{what}" for name, what in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("suites", nargs="+", choices=SUITES, metavar="SUITE")
+    add("--corpus", type=Path, metavar="DIR", help="real files, listed in DIR/peer-sizes.tsv")
+    add("--weights", type=Path, metavar="FILE", help="a bf16 model.safetensors")
+    add("--effort", type=int, choices=(1, 2, 3), default=2, help="for corpus, weights and repeats")
+    add("--repeats", type=int, default=5, metavar="N", help="take the best of N runs (default 5)")
+    add("--max-mib", type=int, metavar="N", help="cap the size of the large made inputs")
+    add("--only", default="", metavar="A,B", help="the corpus's families, or a suite's parts")
+    add("--cpu", metavar="NAME", help="compile the kernels for another CPU, such as haswell")
+    return parser
+
+
+def main() -> None:
+    parser = _parser()
+    args = parser.parse_args()
+    if args.repeats < 1 or (args.max_mib is not None and args.max_mib < 1):
+        parser.error("--repeats and --max-mib must be at least 1")
+    if args.cpu:
+        os.environ.update(NUMBA_CPU_NAME=args.cpu, NUMBA_CPU_FEATURES="")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    print(
+        f"{cpu_name()}; cores in use: {cores}; "
+        f"Python {platform.python_version()}, numba {metadata.version('numba')}"
+    )
+    for name in args.suites:
+        print(f"\n## {name}: {SUITES[name]}", flush=True)
+        start = time.perf_counter()
+        with tempfile.TemporaryDirectory(prefix="twopart-benchmark-") as scratch:
+            settings = Settings(
+                corpus=args.corpus,
+                weights=args.weights,
+                effort=args.effort,
+                repeats=args.repeats,
+                max_size=args.max_mib and args.max_mib * MIB,
+                only=tuple(args.only.split(",")) if args.only else (),
+                scratch=Path(scratch),
+            )
+            import_module(f"benchmarks.suites.{name}").run(settings)
+        print(f"\n({name} took {time.perf_counter() - start:.0f} s)")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""What the command line tells a suite."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.goals import Goal
+
+
+@dataclass(frozen=True)
+class Settings:
+    corpus: Path | None
+    weights: Path | None
+    effort: int
+    repeats: int
+    max_size: int | None
+    only: tuple[str, ...]
+    scratch: Path
+    """An empty folder, removed when the suite ends."""
+
+    def capped(self, n_bytes: int) -> int:
+        return min(n_bytes, self.max_size or n_bytes)
+
+    def chosen(self, names: Collection[str]) -> list[str]:
+        """The parts of a suite that `--only` leaves."""
+        left = [name for name in names if name in self.only or not self.only]
+        if not left:
+            raise SystemExit(f"--only matches none of: {', '.join(names)}")
+        return left
+
+    def run_parts(self, **parts: Callable[["Settings"], list[Goal]]) -> list[Goal]:
+        """Run the chosen parts of a suite, and gather their goals."""
+        return [goal for name in self.chosen(parts) for goal in parts[name](self)]
