@@ -11,9 +11,10 @@ kernels.
 import numpy as np
 
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import U8, U64, ConstU8, Word, inline
+from twopart.jit.kernel import U8, U64, ConstU8, Word, inline, kernel
 from twopart.jit.words import (
     ONE,
+    ONES,
     ZERO,
     byteswap,
     choose,
@@ -100,19 +101,47 @@ def take_bit(coder: Reading, data: ConstU8, p_one: Word) -> tuple[Reading, bool]
     return take_interval(coder, data, start, width), bit
 
 
-def ending(low: int, span: int) -> tuple[int, int]:
+@inline
+def _ending(low: Word, span: Word) -> tuple[Word, int]:
     """What to add to `low`, and how many bits of the window to keep, to end the code.
 
     These are the fewest bits all of whose continuations lie in the interval, so the code decodes
     whatever follows it. Such a block is over a quarter of the span: hence the 2 bits.
     """
-    if (low, span) == (0, FULL_SPAN):  # Nothing has been coded.
-        return 0, 0
-    block, kept = 1 << 63, 1
-    while block > span or -low & block - 1 > span - block:
+    if low == ZERO and span == ONES:  # Nothing has been coded.
+        return ZERO, 0
+    block = HALF >> leading_zeros(span)
+    if (ZERO - low) & (block - ONE) > span - block:
         block >>= 1
-        kept += 1
-    return -low & block - 1, kept
+    return (ZERO - low) & (block - ONE), leading_zeros(block) + 1
+
+
+@inline
+def end_writing(coder: Writing, out: U8) -> int:
+    """End the code; returns the bit of `out[WINDOW:]` where it ends. Needs 16 bytes of room."""
+    offset, kept = _ending(coder[0], coder[1])
+    low, _, _, position = put_interval(coder, out, offset, ONES)
+    store_word(out, position + WINDOW, byteswap(low))
+    return 8 * position + kept
+
+
+@inline
+def end_reading(coder: Reading, data: ConstU8) -> int:
+    """The bit of `data` where the code ends, or -1 if no encoder would end it so."""
+    code, span, position = coder
+    window = byteswap(load_word(data, min(position, len(data) - WINDOW)))
+    offset, kept = _ending(window - code, span)
+    return -1 if leading_zeros(code - offset) < kept else 8 * position + kept
+
+
+@kernel
+def _end_writing(state: U64, out: U8) -> int:
+    return end_writing(resume_writing(state), out)
+
+
+@kernel
+def _end_reading(state: U64, data: ConstU8) -> int:
+    return end_reading(resume_reading(state), data)
 
 
 def _span_after(prefix_bits: int) -> int:
@@ -156,17 +185,9 @@ class Writer:
 
     def finish(self) -> tuple[U8, int]:
         """The bytes not yet drained, zero-padded, and the length of the whole code in bits."""
-        low, span, recent, position = self.state.tolist()
-        offset, kept = ending(low, span)
-        carry, last = divmod((recent << 64) + low + offset, 1 << 128)
         out = self.room(WINDOW)
-        out[position : position + 16] = np.frombuffer(last.to_bytes(16), np.uint8)
-        if carry:
-            place = len(out[:position].tobytes().rstrip(b"\xff"))
-            out[place - 1] += 1
-            out[place:position] = 0
-        end = WINDOW + position + (kept + 7) // 8
-        return out[WINDOW:end], 8 * (self._drained + position) + kept
+        end = _end_writing(self.state, out)
+        return out[WINDOW : WINDOW + (end + 7) // 8], 8 * self._drained + end
 
 
 class Reader:
@@ -176,16 +197,13 @@ class Reader:
         self._dropped = 0
         self._load(data)
         whole, loose = divmod(prefix_bits, 8)
-        self.prefix = int.from_bytes(self.data[:4].tobytes()) >> 32 - prefix_bits
-        code = self._window(whole) % (1 << 64 - loose)
+        start = int.from_bytes(self.data[: whole + WINDOW].tobytes())
+        self.prefix, code = divmod(start, 1 << 64 - loose)
         self.state = np.array([code, _span_after(loose), whole], np.uint64)
 
     def _load(self, data: ConstU8) -> None:
         self.size = len(data)
-        self.data = np.concatenate((data, _PADDING))
-
-    def _window(self, position: int) -> int:
-        return int.from_bytes(self.data[position : position + WINDOW].tobytes())
+        self.data = padded(data)
 
     @property
     def bits(self) -> int:
@@ -206,14 +224,24 @@ class Reader:
 
     def finish(self) -> int:
         """The length in bits of the code just read."""
-        code, span, position = self.state.tolist()
-        low = (self._window(position) - code) % (1 << 64)
-        offset, kept = ending(low, span)
-        if 8 * position + kept > 8 * self.size:
-            raise CorruptDataError("truncated: the code ends too soon")
-        if (code - offset) >> 64 - kept:
-            raise CorruptDataError("damaged: the code does not end as an encoder ends it")
-        return int(8 * (self._dropped + position) + kept)
+        end = _end_reading(self.state, self.data)
+        if not 0 <= end <= 8 * self.size:
+            raise CorruptDataError(
+                "damaged or truncated: the arithmetic code does not end properly"
+            )
+        return 8 * self._dropped + end
+
+    def finish_last(self) -> int:
+        """As `finish`, for a code that only its padding may follow."""
+        length = self.finish()
+        if (length + 7) // 8 < self._dropped + self.size:
+            raise CorruptDataError("damaged: bytes are left over after the arithmetic code")
+        return length
 
 
 _PADDING = np.zeros(2 * WINDOW, np.uint8)
+
+
+def padded(data: ConstU8) -> U8:
+    """A copy of `data` as `take_interval` needs it."""
+    return np.concatenate((data, _PADDING))

@@ -20,6 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Contiguous, of one dimension. A writable array may be passed as a constant one.
 ConstU8 = Annotated[NDArray[np.uint8], types.Array(types.uint8, 1, "C", readonly=True)]
+ConstU32 = Annotated[NDArray[np.uint32], types.Array(types.uint32, 1, "C", readonly=True)]
 ConstU64 = Annotated[NDArray[np.uint64], types.Array(types.uint64, 1, "C", readonly=True)]
 ConstF64 = Annotated[NDArray[np.float64], types.Array(types.float64, 1, "C", readonly=True)]
 U8 = Annotated[NDArray[np.uint8], types.uint8[::1]]

@@ -99,3 +99,10 @@ def at(e: Emitter, array: Any, index: Any) -> Any:
     """`array[index]` without the test for a negative index."""
     dtype = e.types[0].dtype
     return e.ir.load(e.address(array, index, e.context.get_data_type(dtype), 1), align=1)
+
+
+@operation(types.void, None, int64, None)
+def put(e: Emitter, array: Any, index: Any, value: Any) -> None:
+    """`array[index] = value` without the test for a negative index."""
+    value = e.context.cast(e.ir, value, e.types[2], e.types[0].dtype)
+    e.ir.store(value, e.address(array, index, value.type, 1), align=1)

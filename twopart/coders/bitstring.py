@@ -1,0 +1,72 @@
+"""A string of bits held in 64-bit words, most significant first, with zeros before its start."""
+
+import numpy as np
+
+from twopart.jit.kernel import U8, U64, ConstU8, Word, inline, kernel
+from twopart.jit.words import at, byteswap, funnel, load_word, put, store_word, u64
+
+LEAD = 16
+"""Zero words before the string and after it: enough for a vector to read past either end."""
+ORIGIN = 64 * LEAD
+"""The position of the string's first bit."""
+
+_ALTERNATE = tuple(u64((2**64 - 1) // ((1 << (1 << stage)) + 1)) for stage in range(6))
+BYTES_REVERSED = 0b111000
+"""An order: bit s is set if neighbouring blocks of 2^s bits change places in a word as loaded."""
+
+
+def order_of(width: int, little_endian: bool) -> int:
+    """The order that puts the first element's highest bit first.
+
+    Below 8 bits, little-endian means that a byte's first element is its lowest.
+    """
+    return 64 - width if little_endian else BYTES_REVERSED
+
+
+def blank(n_bits: int) -> U64:
+    return np.zeros(2 * LEAD + (n_bits + 63) // 64, np.uint64)
+
+
+@inline
+def window(words: U64, last: int) -> Word:
+    """The 64 bits that end at position `last`. Any position before the start reads zeros."""
+    first = max(last - 63, 0)
+    return funnel(at(words, first >> 6), at(words, (first >> 6) + 1), first)
+
+
+@inline
+def _swap(word: Word, order: int, stage: int) -> Word:
+    low, block = _ALTERNATE[stage], 1 << stage
+    return (word & low) << block | word >> block & low if order & block else word
+
+
+@inline
+def _reorder(word: Word, order: int) -> Word:
+    if order == BYTES_REVERSED:
+        return byteswap(word)
+    word = _swap(_swap(_swap(word, order, 5), order, 4), order, 3)
+    return _swap(_swap(_swap(word, order, 2), order, 1), order, 0) if order & 7 else word
+
+
+@kernel
+def _copy_reordered(source: ConstU8, target: U8, order: int) -> None:
+    """Whole words are copied; the longer array holds the last, partial word in full."""
+    size = min(len(source), len(target))
+    for index in range(size >> 3):
+        store_word(target, 8 * index, _reorder(load_word(source, 8 * index), order))
+    for index in range(size & ~7, size):
+        near, far = index, index ^ order >> 3
+        if len(source) > len(target):
+            near, far = far, near
+        put(target, far, _reorder(u64(source[near]), order & 7))
+
+
+def from_bytes(data: ConstU8, order: int = BYTES_REVERSED) -> U64:
+    words = np.empty(2 * LEAD + (len(data) + 7) // 8, np.uint64)
+    words[:LEAD] = words[-LEAD - 1 :] = 0
+    _copy_reordered(data, words[LEAD:].view(np.uint8), order)
+    return words
+
+
+def to_bytes(words: U64, out: U8, order: int = BYTES_REVERSED) -> None:
+    _copy_reordered(words[LEAD:].view(np.uint8), out, order)

@@ -1,0 +1,109 @@
+"""Rare events coded by the gaps between them, at exactly the cost of coding every bit.
+
+With q = 1 − r, a step first says whether the next 2^order bits are all quiet, which has probability
+q^(2^order). If not, it spells out how many are. The binary digits of a geometric number are
+independent: digit j is one with probability q^(2^j) / (1 + q^(2^j)).
+"""
+
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+
+from twopart.coders.stream import Reading, Writing, put_bit, take_bit
+from twopart.jit.kernel import U8, U32, U64, ConstU8, Word, inline, kernel
+from twopart.jit.words import (
+    ONE,
+    at,
+    byteswap,
+    leading_zeros,
+    load_word,
+    popcount,
+    put,
+    u64,
+)
+
+MAX_ORDER = 40
+_BLOCK = 512
+_TOP = u64(1 << 63)
+
+
+@lru_cache(maxsize=256)
+def gap_odds(level: Fraction) -> tuple[U64, int]:
+    """At 2j, P(2^j quiet bits); at 2j + 1, P(digit j is one). And the order to step by."""
+    quiet = ((level.denominator - level.numerator) << 128) // level.denominator
+    odds = []
+    for _ in range(MAX_ORDER + 1):
+        odds += [quiet >> 64, (quiet << 64) // (quiet + (1 << 128))]
+        quiet = quiet * quiet >> 128
+    order = (2 * level.denominator // level.numerator).bit_length() - 1
+    return np.array(odds, np.uint64), min(order, MAX_ORDER)
+
+
+@inline
+def put_step(coder: Writing, out: U8, odds: U64, order: int, gap: int) -> Writing:
+    """Covers 2^order quiet bits if `gap` is that long, else `gap` of them and the event."""
+    quiet = gap >> order != 0
+    coder = put_bit(coder, out, quiet, at(odds, 2 * order))
+    if not quiet:
+        for digit in range(order - 1, -1, -1):
+            coder = put_bit(coder, out, gap >> digit & 1 != 0, at(odds, 2 * digit + 1))
+    return coder
+
+
+@inline
+def take_step(coder: Reading, data: ConstU8, odds: U64, order: int) -> tuple[Reading, int]:
+    """The gap; 2^order means that many quiet bits and no event."""
+    coder, quiet = take_bit(coder, data, at(odds, 2 * order))
+    if quiet:
+        return coder, 1 << order
+    gap = 0
+    for digit in range(order - 1, -1, -1):
+        coder, bit = take_bit(coder, data, at(odds, 2 * digit + 1))
+        gap = 2 * gap + bit
+    return coder, gap
+
+
+@kernel
+def count_ones(data: ConstU8) -> int:
+    ones = 0
+    for index in range(len(data) >> 3):
+        ones += popcount(load_word(data, 8 * index))
+    for index in range(len(data) & ~7, len(data)):
+        ones += popcount(data[index])
+    return ones
+
+
+@kernel
+def _find_events(data: ConstU8, quiet: Word, busy: U32, places: U32) -> int:
+    found = 0
+    for block in range(0, len(data) >> 3, _BLOCK):
+        # Listing the busy words first keeps both loops nearly free of mispredicted branches.
+        n_busy = 0
+        for index in range(block, min(block + _BLOCK, len(data) >> 3)):
+            put(busy, n_busy, index)
+            n_busy += load_word(data, 8 * index) != quiet
+        for listed in range(n_busy):
+            start = 64 * np.int64(at(busy, listed))
+            word = byteswap(load_word(data, start >> 3) ^ quiet)
+            place = found
+            found += popcount(word)
+            while True:
+                for _ in range(3):
+                    skip = leading_zeros(word | ONE)
+                    put(places, place, start + skip)
+                    word &= ~(_TOP >> skip)
+                    place += 1
+                if place >= found:
+                    break
+    for index in range(8 * (len(data) & ~7), 8 * len(data)):
+        put(places, found, index)
+        found += np.int64((data[index >> 3] ^ quiet) >> (7 - (index & 7)) & ONE)
+    return found
+
+
+def find_events(data: ConstU8, ones: int, inverted: bool) -> U32:
+    """Where the ones of `data` are (it has `ones` of them), or the zeros if `inverted`."""
+    places = np.empty((8 * len(data) - ones if inverted else ones) + 3, np.uint32)
+    busy = np.empty(_BLOCK, np.uint32)
+    return places[: _find_events(data, u64(2**64 - 1 if inverted else 0), busy, places)]

@@ -1,0 +1,253 @@
+"""The lane coder: many 16-bit binary arithmetic coders side by side in vector registers.
+
+A lane has `top`, its interval's size less one, and when decoding `code` ≤ `top`. A one takes the
+bottom ⌊top·p/2¹⁶⌋ + 1 values. When top < 256 the lane shifts in a byte; all lanes share one pile
+of bytes, taken from the end.
+
+There are no carries to chase. `top` does not depend on `code`, so the encoder first runs forward,
+noting when each lane shifts and what was taken off its code in between. Then it runs the decoder
+backward, which hands it each byte. A lane's final code is free, so it carries a byte of other data.
+"""
+
+import numpy as np
+
+from twopart.coders.fields import Cursor, Piece, varint
+from twopart.coders.odds import (
+    END_TAP,
+    FAIR,
+    FIRST_TAP,
+    KIND,
+    MODELLED,
+    PHASE_TAPS,
+    ROW,
+    TABLE,
+    Odds,
+)
+from twopart.coders.slices import GROUP
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import I64, U8, U16, U32, ConstU8, ConstU32, inline, kernel
+from twopart.jit.vectors import load, look_up, mulhi16, pack, splat, store, unpack, where
+from twopart.jit.words import at, popcount, put
+
+MAX_LANES = 256
+MAX_TAPS = 16
+_FEW_TAPS = 6
+"""With this many taps a plane's table fits in two registers."""
+
+# `state` holds these for each lane, then a probability for each plane and lane.
+_TOP, _CODE, _CONTEXT, _ODDS = (MAX_LANES * section for section in range(4))
+
+
+@inline
+def _predict(
+    state: U16,
+    slices: ConstU32,
+    step: int,
+    phase: int,
+    groups: int,
+    planes: I64,
+    plane: int,
+    taps: I64,
+    table: U16,
+) -> None:
+    """Set each lane's probability for this step. Before a segment's start, taps read zeros."""
+    row = ROW * plane
+    first, end, start = at(planes, row + FIRST_TAP), at(planes, row + END_TAP), planes[row + TABLE]
+    odds = _ODDS + MAX_LANES * plane
+    shared, reading = 0, first
+    while reading < end and at(taps, reading) < PHASE_TAPS:
+        shared |= (phase >> at(taps, reading) & 1) << reading - first
+        reading += 1
+    reached = end
+    while reached > reading and at(taps, reached - 1) - PHASE_TAPS >= step:
+        reached -= 1
+    latest = (step + PHASE_TAPS - 1) * groups
+    for group in range(groups):
+        context = splat(np.uint16(0))
+        tap = reached
+        while tap > reading:
+            tap -= 1
+            context += context
+            context = where(
+                at(slices, latest + group - at(taps, tap) * groups), context | 1, context
+            )
+        context = context << reading - first | shared
+        if end - first <= _FEW_TAPS:
+            store(state, odds + GROUP * group, look_up(table, start, context))
+        else:
+            store(state, _CONTEXT + GROUP * group, context)
+    if end - first > _FEW_TAPS:
+        for block in range(4 * groups):
+            for lane in range(8 * block, 8 * block + 8):
+                put(state, odds + lane, at(table, start + at(state, _CONTEXT + lane)))
+
+
+@kernel
+def _forward(
+    slices: ConstU32,
+    groups: int,
+    period: int,
+    planes: I64,
+    taps: I64,
+    table: U16,
+    state: U16,
+    fair: U32,
+    shifts: U32,
+    sums: U16,
+) -> int:
+    """Returns the number of shifts, or -1 if `sums` cannot hold them."""
+    n_sums = n_shifts = n_fair = plane = phase = 0
+    for step in range(len(slices) // groups):
+        row, here = ROW * plane, step * groups
+        if at(planes, row + KIND) == MODELLED:
+            if n_sums + GROUP * groups > len(sums):
+                return -1
+            if at(planes, row + END_TAP) > at(planes, row + FIRST_TAP):
+                _predict(state, slices, step, phase, groups, planes, plane, taps, table)
+            for group in range(groups):
+                lane, ones = GROUP * group, at(slices, here + group)
+                top, taken = load(state, _TOP + lane), load(state, _CODE + lane)
+                split = mulhi16(top, load(state, _ODDS + MAX_LANES * plane + lane))
+                taken = where(ones, taken, taken - (split ^ 0xFFFF))
+                top = where(ones, split, top + (split ^ 0xFFFF))
+                short = top < 256
+                pack(sums, n_sums, taken, short)
+                n_sums += popcount(short)
+                put(shifts, n_shifts + group, short)
+                store(state, _TOP + lane, where(short, top << 8 | 255, top))
+                store(state, _CODE + lane, where(short, splat(np.uint16(0)), taken))
+            n_shifts += groups
+        elif at(planes, row + KIND) == FAIR:
+            for group in range(groups):
+                put(fair, n_fair + group, at(slices, here + group))
+            n_fair += groups
+        plane += 1
+        if row + ROW == len(planes):
+            plane, phase = 0, phase + 1 if phase + 1 < period else 0
+    return n_sums
+
+
+@kernel
+def _backward(codes: U16, shifts: U32, sums: U16, n_sums: int, pile: U8) -> None:
+    n_bytes, index = 0, len(shifts)
+    while index:
+        for lane in range(len(codes) - GROUP, -1, -GROUP):
+            index -= 1
+            short, code = at(shifts, index), load(codes, lane)
+            pack(pile, n_bytes, code, short)
+            n_bytes += popcount(short)
+            earlier = unpack(sums, n_sums - n_bytes, short)
+            store(codes, lane, where(short, (code >> 8) + earlier, code))
+
+
+@kernel
+def _decode(
+    slices: U32,
+    groups: int,
+    period: int,
+    planes: I64,
+    taps: I64,
+    table: U16,
+    state: U16,
+    fair: ConstU32,
+    pile: ConstU8,
+    left: int,
+) -> int:
+    """Returns the bytes left on the pile, which is followed by 32 readable bytes."""
+    n_fair = plane = phase = 0
+    for step in range(len(slices) // groups):
+        row, here = ROW * plane, step * groups
+        if at(planes, row + KIND) == MODELLED:
+            if at(planes, row + END_TAP) > at(planes, row + FIRST_TAP):
+                _predict(state, slices, step, phase, groups, planes, plane, taps, table)
+            for group in range(groups):
+                lane = GROUP * group
+                top, code = load(state, _TOP + lane), load(state, _CODE + lane)
+                split = mulhi16(top, load(state, _ODDS + MAX_LANES * plane + lane))
+                zeros = code > split
+                put(slices, here + group, ~zeros)
+                code = where(zeros, code + (split ^ 0xFFFF), code)
+                top = where(zeros, top + (split ^ 0xFFFF), split)
+                short = top < 256
+                left -= popcount(short)
+                if left < 0:
+                    return left
+                store(state, _TOP + lane, where(short, top << 8 | 255, top))
+                store(
+                    state, _CODE + lane, where(short, code << 8 | unpack(pile, left, short), code)
+                )
+        else:
+            stored = at(planes, row + KIND) == FAIR
+            for group in range(groups):
+                put(slices, here + group, at(fair, n_fair + group) if stored else np.uint32(0))
+            n_fair += groups * stored
+        plane += 1
+        if row + ROW == len(planes):
+            plane, phase = 0, phase + 1 if phase + 1 < period else 0
+    return left
+
+
+def _prepare(odds: Odds) -> tuple[U16, U16]:
+    """The table in 16 bits, and the state of fresh lanes."""
+    table = np.concatenate((odds.table.view(np.uint16)[1::2], np.zeros(64, np.uint16)))
+    state = np.zeros(_ODDS + MAX_LANES * odds.width, np.uint16)
+    state[_TOP:_CODE] = 0xFFFF
+    state[_ODDS:].reshape(odds.width, -1)[:] = table[odds.planes[TABLE::ROW], None]
+    return table, state
+
+
+def _words_of(odds: Odds, kind: int, slices: ConstU32) -> int:
+    return len(slices) // odds.width * int(np.count_nonzero(odds.planes[KIND::ROW] == kind))
+
+
+def encode(slices: ConstU32, lanes: int, odds: Odds, tail: ConstU8) -> list[Piece] | None:
+    """A laned body, or None if it would outgrow its input.
+
+    `tail` is the one-stream code of what the lanes leave over; its first bytes ride in them.
+    """
+    table, state = _prepare(odds)
+    fair = np.empty(_words_of(odds, FAIR, slices), np.uint32)
+    shifts = np.empty(_words_of(odds, MODELLED, slices), np.uint32)
+    sums = np.empty(4 * len(shifts) + len(shifts) // 8 + 4 * lanes, np.uint16)
+    groups, model = lanes // GROUP, (odds.period, odds.planes, odds.taps, table)
+    n_sums = _forward(slices, groups, *model, state, fair, shifts, sums[:-GROUP])
+    if n_sums < 0:
+        return None
+    codes = state[_CODE : _CODE + lanes]
+    codes[: len(tail)] += tail[:lanes]
+    pile = np.empty(n_sums + GROUP, np.uint8)
+    _backward(codes, shifts, sums, n_sums, pile)
+    sizes = bytes([groups]) + varint(len(slices) // groups) + varint(len(tail))
+    return [sizes, tail[lanes:], fair.view(np.uint8), pile[:n_sums], codes.view(np.uint8)]
+
+
+class LanedBody:
+    """A laned body of at most `max_bits` bits, parsed and ready to decode."""
+
+    def __init__(self, cursor: Cursor, max_bits: int) -> None:
+        self.lanes = GROUP * cursor.byte()
+        if not 0 < self.lanes <= MAX_LANES:
+            raise CorruptDataError(f"damaged: {self.lanes} lanes")
+        self.steps = cursor.varint("the length of a lane", max_bits // self.lanes)
+        self._tail_size = cursor.varint("the size of the tail", 1 << 32)
+        self._tail = cursor.array(max(self._tail_size - self.lanes, 0))
+        self._body = cursor.rest()
+        self.bits = 8 * (len(self._tail) + len(self._body))
+
+    def decode(self, odds: Odds, slices: U32 | None = None) -> tuple[U32, U8]:
+        """The slices, in the given array or a new one, and the tail."""
+        if slices is None:
+            slices = np.empty(self.steps * self.lanes // GROUP, np.uint32)
+        table, state = _prepare(odds)
+        fair_size = 4 * _words_of(odds, FAIR, slices)
+        n_bytes = len(self._body) - fair_size - 2 * self.lanes
+        if n_bytes >= 0 and self.steps % odds.width == 0:
+            codes = state[_CODE : _CODE + self.lanes]
+            codes[:] = self._body[-2 * self.lanes :].view(np.uint16)
+            model = (odds.period, odds.planes, odds.taps, table)
+            fair, pile = self._body[:fair_size].view(np.uint32), self._body[fair_size:]
+            left = _decode(slices, self.lanes // GROUP, *model, state, fair, pile, n_bytes)
+            if left == 0 and codes.max() < 256 and not codes[self._tail_size :].any():
+                riders = codes[: self._tail_size].astype(np.uint8)
+                return slices, np.concatenate((riders, self._tail))
+        raise CorruptDataError("damaged: the lanes do not decode")

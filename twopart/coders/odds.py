@@ -1,0 +1,118 @@
+"""The probability of each bit given earlier ones, in the form that the coders' kernels read.
+
+Bits come in elements of `width` bits; bit j of each element is plane j. A plane has taps, and its
+context is the number whose bit i is what tap i reads. Tap t < PHASE_TAPS reads bit t of the
+element's index mod `period`; tap t ≥ PHASE_TAPS reads the bit t − PHASE_TAPS + 1 places back.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from twopart.coders.bitstring import window
+from twopart.jit.kernel import I64, U32, U64, Word, inline
+from twopart.jit.words import ONE, at, extract_bits, i64
+
+PHASE_TAPS = 16
+
+ZEROS, FAIR, MODELLED = range(3)
+"""Kinds of plane: all zeros and not coded; probability ½; a probability for each context."""
+
+# A plane's row in `Odds.planes`.
+KIND, TABLE, ROOT, FIRST_TAP, END_TAP, FIRST_WINDOW, END_WINDOW, ROW = range(8)
+
+Taps = tuple[int, ...]
+
+
+def tap_at(distance: int) -> int:
+    return distance + PHASE_TAPS - 1
+
+
+def distance_of(tap: int) -> int:
+    """Positive for a tap that reads a bit; not for one that reads the phase."""
+    return tap - PHASE_TAPS + 1
+
+
+class Odds(NamedTuple):
+    width: int
+    period: int
+    planes: I64
+    taps: I64
+    windows: U64
+    table: U32
+    """P(one)·2³² for each context, from a plane's TABLE on, if that is not negative."""
+    nodes: U32
+    """Otherwise a tree is walked from ROOT. A node is two entries: 0 and P(one)·2³² for a leaf;
+    else 1 + the tap it asks about, and the node to go to on a one. A zero leads to the next."""
+
+
+@lru_cache(maxsize=4096)
+def windows_of(taps: Taps) -> tuple[int, ...]:
+    """Triples (distance, mask, first context bit) that read ascending taps 64 bits at a time.
+
+    The first reads the phase and the second the latest 64 bits, even if no tap needs them.
+    """
+    windows = [[0, 0, 0], [1, 0, sum(tap < PHASE_TAPS for tap in taps)]]
+    for index, tap in enumerate(taps):
+        distance = distance_of(tap)
+        if distance <= 0:
+            windows[0][1] |= 1 << tap
+            continue
+        if distance >= windows[-1][0] + 64:
+            windows.append([distance, 0, index])
+        windows[-1][1] |= 1 << distance - windows[-1][0]
+    return tuple(value for triple in windows for value in triple)
+
+
+def lay_out(kinds: Sequence[int], taps: Sequence[Taps]) -> tuple[I64, I64, U64]:
+    """`planes`, `taps` and `windows` of an `Odds`; TABLE and ROOT are left for the caller."""
+    windows = [windows_of(own) for own in taps]
+    tap_ends = [0, *accumulate(map(len, taps))]
+    window_ends = [0, *accumulate(map(len, windows))]
+    rows = [
+        (kind, -1, 0, *tap_ends[plane : plane + 2], *window_ends[plane : plane + 2])
+        for plane, kind in enumerate(kinds)
+    ]
+    return (
+        np.array(rows, np.int64).ravel(),
+        np.array([tap for own in taps for tap in own], np.int64),
+        np.array([value for own in windows for value in own], np.uint64),
+    )
+
+
+def independent(probabilities: Sequence[int | None]) -> Odds:
+    """Planes with no taps: each has P(one)·2³², or None to be all zeros."""
+    kinds = [ZEROS if p is None else FAIR if p == 1 << 31 else MODELLED for p in probabilities]
+    planes, taps, windows = lay_out(kinds, [()] * len(kinds))
+    planes[TABLE::ROW] = range(len(kinds))
+    table = np.array([p or 0 for p in probabilities], np.uint32)
+    return Odds(len(kinds), 1, planes, taps, windows, table, table[:0])
+
+
+@inline
+def context_of(
+    words: U64, position: int, latest: Word, phase: int, windows: U64, first: int, end: int
+) -> Word:
+    """The context of the bit at `position`; `latest` is the 64 bits before it."""
+    context = extract_bits(phase, at(windows, first + 1))
+    entry = first + 6
+    while entry < end:
+        bits = window(words, position - i64(at(windows, entry)))
+        context |= extract_bits(bits, at(windows, entry + 1)) << (at(windows, entry + 2) & 63)
+        entry += 3
+    return context | extract_bits(latest, at(windows, first + 4)) << (at(windows, first + 5) & 63)
+
+
+@inline
+def probability(context: Word, planes: I64, row: int, table: U32, nodes: U32) -> Word:
+    """P(one)·2⁶⁴."""
+    if at(planes, row + TABLE) >= 0:
+        return np.uint64(at(table, at(planes, row + TABLE) + i64(context))) << 32
+    node = at(planes, row + ROOT)
+    while at(nodes, 2 * node):
+        one = context >> (at(nodes, 2 * node) - 1 & 63) & ONE
+        node += i64(one) * (i64(at(nodes, 2 * node + 1)) - node - 1) + 1
+    return np.uint64(at(nodes, 2 * node + 1)) << 32
