@@ -1,0 +1,181 @@
+"""Compression of data held in memory."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from bitarray import bitarray
+
+from twopart.api.buffers import Output
+from twopart.api.inputs import Packed, as_bytes, packed
+from twopart.api.streams import Tally, write_codeword
+from twopart.coders.fields import Cursor, Piece
+from twopart.errors import InputError, LimitError
+from twopart.format.content import Form
+from twopart.format.frame import Frame
+from twopart.format.reader import frames
+from twopart.format.workers import in_order
+from twopart.format.writer import FileWriter
+from twopart.jit.kernel import U8, ConstU8
+from twopart.models import bernoulli
+from twopart.models.choice import max_payload
+from twopart.options import (
+    DEFAULT_FRAME_SIZE,
+    DEFAULT_MAX_SIZE,
+    MAX_RAW_BITS,
+    Options,
+    whole_number,
+)
+from twopart.theory.ledger import Ledger
+
+_SMALL = 1 << 20
+
+
+def _pieces(data: ConstU8, size: int) -> Iterator[ConstU8]:
+    return (data[start : start + size] for start in range(0, max(len(data), 1), size))
+
+
+def _codeword(source: Packed, options: Options) -> tuple[bytes, Ledger]:
+    output = Output(max_payload(len(source.data)))
+    pieces = partial(_pieces, source.data, bernoulli.PIECE)
+    ledger = write_codeword(pieces, output.write, options, source.n_bits)
+    return output.finish(), ledger
+
+
+def compress_packed(source: Packed, options: Options) -> bytes:
+    size, step = len(source.data), options.frame_size
+    gathered: list[Piece] = []
+    bound = len(source.content.header) + (size // step + 1) * (max_payload(min(size, step)) + 64)
+    output = Output(bound) if size > _SMALL and step >= _SMALL else None
+    write = output.write if output else gathered.append
+    with closing(FileWriter(write, source.content, options, source.hint)) as writer:
+        left = source.n_bits
+        for data in _pieces(source.data, step):
+            writer.add(data, min(left, 8 * step), left <= 8 * step)
+            left -= 8 * step
+    return output.finish() if output else b"".join(gathered)
+
+
+def compress(
+    data: Any,
+    *,
+    model: str = "auto",
+    bins: int | None = None,
+    quantizer: str | None = None,
+    effort: int = 2,
+    frame_size: int = DEFAULT_FRAME_SIZE,
+    threads: int | None = None,
+    raw: bool = False,
+) -> bytes:
+    """Compress bytes, a bitarray or a numpy array.
+
+    `model` is "auto" (the shortest), "bernoulli", "context" or "stored". `bins` (K), `quantizer`
+    ("uniform" or "jeffreys") and `raw` each imply "bernoulli". `raw` gives the bare codeword, which
+    only `decompress_raw` reads. `effort` is 1, 2 or 3. The result does not depend on `threads`.
+    """
+    options = Options(model, bins, quantizer, effort, frame_size, threads, raw)
+    return _codeword(packed(data), options)[0] if raw else compress_packed(packed(data), options)
+
+
+def analyze(data: Any, **options: Any) -> Ledger:
+    """The ledger of `compress(data, **options)`, read from the bytes that it writes."""
+    checked = Options(**options)
+    if checked.raw:
+        return _codeword(packed(data), checked)[1]
+    tally = Tally(checked.threads)
+    blob = compress_packed(packed(data), checked)
+    tally.add(frames(Cursor(blob)))
+    return tally.ledger(len(blob))
+
+
+def _listed(blob: Any, threads: int | None, max_size: int | None) -> list[Frame]:
+    """Every frame, once their declared sizes are known to be within the limit."""
+    Options(threads=threads)
+    listed, size = [], 0
+    for frame in frames(Cursor(as_bytes(blob))):
+        size += frame.output_size
+        if max_size is not None and size > max_size:
+            raise LimitError(f"the output would be over max_size, {max_size} bytes")
+        listed.append(frame)
+    return listed
+
+
+def _decode_all(listed: list[Frame], out: U8, threads: int | None) -> None:
+    ends = accumulate(frame.output_size for frame in listed)
+    jobs = (
+        (
+            partial(frame.decode_into, out[end - frame.output_size : end]),
+            frame.size,
+            end == len(out),
+        )
+        for frame, end in zip(listed, ends, strict=True)
+    )
+    for _ in in_order(jobs, threads):
+        pass
+
+
+def decompress(
+    blob: Any, *, threads: int | None = None, max_size: int | None = DEFAULT_MAX_SIZE
+) -> bytes:
+    """The bytes that were compressed; of an array, its bytes in C order.
+
+    Raises CorruptDataError for damaged data, and LimitError rather than exceed `max_size` bytes.
+    """
+    listed = _listed(blob, threads, max_size)
+    size = sum(frame.output_size for frame in listed)
+    output = Output(size)
+    _decode_all(listed, output.array, threads)
+    return output.finish(size)
+
+
+def _bitarray(pieces: Iterable[tuple[U8, int]], endian: str) -> bitarray:
+    bits = bitarray(endian="big")
+    for data, n_bits in pieces:
+        end = len(bits) + n_bits
+        bits.frombytes(data.data)
+        del bits[end:]
+    return bits if endian == "big" else bitarray(bits, endian)
+
+
+def decompress_bits(
+    blob: Any, *, threads: int | None = None, max_size: int | None = DEFAULT_MAX_SIZE
+) -> bitarray:
+    """The bitarray that was compressed, with its length and bit order; of other data, its bits."""
+    listed = _listed(blob, threads, max_size)
+    decoded = in_order(
+        ((frame.decode, frame.size, frame is listed[-1]) for frame in listed), threads
+    )
+    pieces = ((data, frame.n_bits) for (data, _), frame in zip(decoded, listed, strict=True))
+    return _bitarray(pieces, "little" if listed[0].content.form == Form.LITTLE_BITS else "big")
+
+
+def decompress_array(
+    blob: Any, *, threads: int | None = None, max_size: int | None = DEFAULT_MAX_SIZE
+) -> np.ndarray[Any, Any]:
+    """The numpy array that was compressed, with its dtype and shape, in C order."""
+    listed = _listed(blob, threads, max_size)
+    content = listed[0].content
+    try:
+        out = np.empty(sum(frame.output_size for frame in listed), np.uint8)
+    except MemoryError:
+        raise LimitError("the array does not fit in memory") from None
+    _decode_all(listed, out, threads)
+    if content.form != Form.ARRAY or any(frame.last for frame in listed[:-1]):
+        raise InputError("this was not compressed from one array; use twopart.decompress")
+    return np.ndarray(content.shape, content.dtype, out)
+
+
+def decompress_raw(
+    codeword: Any, n_bits: int, *, bins: int | None = None, quantizer: str | None = None
+) -> bitarray:
+    """Decode a bare codeword, given what the encoder was given. Any bits may follow it."""
+    options = Options(bins=bins, quantizer=quantizer)
+    n_bits = whole_number("n_bits", n_bits, 0, MAX_RAW_BITS)
+    chosen = bernoulli.quantizer_for(n_bits, options.bins, options.quantizer)
+    decoded = bernoulli.read_codeword([packed(codeword).data], n_bits, chosen)
+    bits = _bitarray(((piece, 8 * len(piece)) for piece in decoded), "big")
+    del bits[n_bits:]
+    return bits
