@@ -1,7 +1,7 @@
 """The arguments and options that commands share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
@@ -37,7 +37,7 @@ def byte_range(text: str) -> slice:
     return span
 
 
-def refuse_together(flag: str, reason: str, others: dict[str, object]) -> None:
+def refuse_together(flag: str, reason: str, others: Mapping[str, object]) -> None:
     """A usage error for the first of `others` that was given along with `flag`."""
     for other, given in others.items():
         if given:

@@ -7,7 +7,12 @@ from functools import partial
 import click
 
 from twopart import __version__
+from twopart.cli.analyze import analyze
+from twopart.cli.compress import compress
+from twopart.cli.decompress import decompress
+from twopart.cli.examine import info, test
 from twopart.cli.failures import attempt
+from twopart.cli.verify import verify
 
 
 class _Group(click.Group):
@@ -24,7 +29,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[],
+    commands=[compress, decompress, verify, test, analyze, info],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, "-V", "--version", message="%(prog)s %(version)s")

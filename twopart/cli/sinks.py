@@ -21,12 +21,10 @@ class Sink(io.RawIOBase):
         self._descriptor = descriptor
         self.name = name
         self.size = 0
+        self.is_stdout = descriptor == _STDOUT
 
     def writable(self) -> bool:
         return True
-
-    def fileno(self) -> int:
-        return self._descriptor
 
     def isatty(self) -> bool:
         return os.isatty(self._descriptor)
@@ -48,9 +46,14 @@ class Discard(io.RawIOBase):
         return memoryview(data).nbytes
 
 
+def _is_stdout(path: str) -> bool:
+    """/dev/stdout is a link, which must not be replaced even where it leads to a file."""
+    return path == PIPE or (os.path.islink(path) and _is_same_file(os.stat(_STDOUT), path))
+
+
 def is_stream(path: str) -> bool:
     """Whether `path` is stdout, a device or a named pipe: written through, and never replaced."""
-    return path == PIPE or (
+    return _is_stdout(path) or (
         os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     )
 
@@ -68,7 +71,7 @@ def open_sink(
         source = None
     if source and _is_same_file(source, _STDOUT if path == PIPE else path):
         raise CommandError("the output is the input itself")
-    if path == PIPE:
+    if _is_stdout(path):
         yield Sink(_STDOUT, "stdout")
     elif is_stream(path):
         with open(path, "wb", 0) as device:

@@ -1,0 +1,74 @@
+"""`twopart compress`."""
+
+import sys
+from collections.abc import Sequence
+
+import click
+
+from twopart.cli import flags
+from twopart.cli.conversion import RAW_SUFFIX, SUFFIX, Conversion, refuse_lossy_removal
+from twopart.cli.failures import CommandError, for_each
+from twopart.cli.names import PIPE, shell_word
+from twopart.cli.passes import encode, measure
+from twopart.cli.sinks import Sink
+from twopart.cli.sources import prepared
+from twopart.options import Options
+from twopart.theory.ledger import Ledger
+
+
+@click.command(short_help="Compress each FILE to FILE.2p.")
+@flags.files
+@flags.output
+@flags.stdout
+@flags.force
+@flags.remove
+@flags.encoder_options
+@flags.raw
+@flags.digits
+@flags.as_json
+@flags.quiet
+def compress(
+    files: Sequence[str],
+    output: str | None,
+    stdout: bool,
+    force: bool,
+    remove: bool,
+    options: Options,
+    digits: bool,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Compress each FILE to FILE.2p, or standard input to standard output.
+
+    --bins, --quantizer and --raw each imply --model bernoulli. --raw writes FILE.2praw and prints
+    the command that decodes it.
+    """
+    conversion = Conversion(files, output, stdout, force, remove)
+    if remove:
+        refuse_lossy_removal({"--raw": options.raw, "--digits": digits})
+    if options.raw and conversion.output and len(files) > 1:
+        raise click.UsageError("--raw codewords cannot share an output: nothing marks their ends")
+    suffix = RAW_SUFFIX if options.raw else SUFFIX
+
+    def job(name: str) -> None:
+        with conversion.between(name, lambda name: name + suffix) as (given, sink):
+            if sink.isatty() and not force:
+                raise CommandError("compressed data is not written to a terminal; -f forces it")
+            with prepared(given, digits=digits, rewindable=options.raw) as source:
+                ledger = (measure if as_json or options.raw else encode)(source, sink, options)
+        conversion.report(given, sink, ledger if as_json else None)
+        if options.raw and ledger and not as_json:
+            # Even if quiet: without N the codeword is lost.
+            print(f"decode with: {_decoding_command(sink, ledger, digits)}", file=sys.stderr)
+
+    for_each(files, job)
+
+
+def _decoding_command(sink: Sink, ledger: Ledger, digits: bool) -> str:
+    words = [f"twopart decompress --raw --bits {ledger.n_bits}"]
+    words += [f"--bins {ledger.bins} --quantizer {ledger.quantizer}"]
+    if digits:
+        words += ["--digits"]
+    if not sink.is_stdout and not sink.name.endswith(RAW_SUFFIX):
+        words += ["-o", shell_word(f"{sink.name}.out")]
+    return " ".join([*words, shell_word(PIPE if sink.is_stdout else sink.name)])

@@ -1,0 +1,85 @@
+"""What compress and decompress share: where an output goes, and when its source may go."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import click
+
+from twopart.cli.failures import CommandError
+from twopart.cli.flags import refuse_together
+from twopart.cli.names import PIPE, printable, shown
+from twopart.cli.reports import print_json
+from twopart.cli.sinks import Sink, is_stream, open_sink
+from twopart.cli.sources import Source, open_source
+from twopart.cli.terminal import note
+from twopart.theory.ledger import Ledger
+
+SUFFIX = ".2p"
+RAW_SUFFIX = ".2praw"
+
+
+@dataclass
+class Conversion:
+    """The flags that place outputs and remove sources, checked against each other."""
+
+    files: Sequence[str]
+    output: str | None
+    stdout: bool
+    force: bool
+    remove: bool
+
+    def __post_init__(self) -> None:
+        if self.output == "":
+            raise click.UsageError("-o needs a path")
+        if self.output not in (None, PIPE):
+            clashes = {"-c": self.stdout, "several files": len(self.files) > 1}
+            refuse_together("-o", "it names one output", clashes)
+        if self.stdout:
+            self.output = PIPE
+        if self.remove and self.output is not None and is_stream(self.output):
+            raise click.UsageError("--rm needs a file as output, not a stream")
+
+    def target(self, name: str, rename: Callable[[str], str]) -> str:
+        """The path of the output for the input `name`."""
+        return self.output or (PIPE if name == PIPE else rename(name))
+
+    @contextmanager
+    def between(self, name: str, rename: Callable[[str], str]) -> Iterator[tuple[Source, Sink]]:
+        """An input and its output. If the block ends well, `--rm` then removes the input."""
+        remove = self.remove and name != PIPE
+        with open_source(name) as source:
+            target = self.target(name, rename)
+            if remove and not stat.S_ISREG(source.status.st_mode):
+                raise CommandError("--rm removes only regular files")
+            if self.output is None and target != PIPE and is_stream(target):
+                raise CommandError(f"{target} is not a regular file; -o writes to it")
+            with open_sink(target, force=self.force, source=source.status, durable=remove) as sink:
+                yield source, sink
+        if remove:
+            _remove_unchanged(name, source.status)
+
+    def report(self, source: Source, sink: Sink, ledger: Ledger | None) -> None:
+        """Print the ledger as JSON if there is one, or else sum up an output that is a file."""
+        if ledger:
+            print_json(source.name, ledger, sys.stderr if sink.is_stdout else sys.stdout)
+        elif not sink.is_stdout:
+            share = f" ({sink.size / source.position:.2%})" if source.position else ""
+            sizes = f"{source.position:,} -> {sink.size:,} bytes{share}"
+            note(f"{shown(source.name)}: {sizes}, {printable(sink.name)}")
+
+
+def refuse_lossy_removal(others: dict[str, object]) -> None:
+    """`--rm` is for outputs from which the source can be had again."""
+    refuse_together("--rm", "the output alone could not restore the source", others)
+
+
+def _remove_unchanged(name: str, before: os.stat_result) -> None:
+    now = os.stat(name)
+    unchanged = (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
+    if not (unchanged and os.path.samestat(now, before)):
+        raise CommandError("changed while it was being read, so it was not removed")
+    os.unlink(name)

@@ -1,0 +1,112 @@
+"""`twopart decompress`."""
+
+import os
+from collections.abc import Sequence
+
+import click
+
+from twopart.cli import flags
+from twopart.cli.conversion import RAW_SUFFIX, SUFFIX, Conversion, refuse_lossy_removal
+from twopart.cli.failures import CommandError, for_each
+from twopart.cli.names import shown
+from twopart.cli.passes import decode, decode_range, decode_raw, holds_array
+from twopart.cli.terminal import note
+from twopart.options import MAX_RAW_BITS
+
+
+@click.command(short_help="Restore each FILE.2p to FILE.")
+@flags.files
+@flags.output
+@flags.stdout
+@flags.force
+@flags.remove
+@click.option(
+    "--range",
+    "span",
+    type=flags.byte_range,
+    metavar="START:STOP",
+    help="Only bytes START to STOP - 1, to standard output unless -o is given.",
+)
+@click.option("--digits", is_flag=True, help="Write the bits as a text of 0s and 1s.")
+@flags.raw
+@click.option(
+    "--bits",
+    "n_bits",
+    type=click.IntRange(0, MAX_RAW_BITS),
+    metavar="N",
+    help="How many bits a raw codeword holds.",
+)
+@flags.bins
+@flags.quantizer
+@flags.threads
+@flags.as_json
+@flags.quiet
+def decompress(
+    files: Sequence[str],
+    output: str | None,
+    stdout: bool,
+    force: bool,
+    remove: bool,
+    span: slice | None,
+    digits: bool,
+    raw: bool,
+    n_bits: int | None,
+    bins: int | None,
+    quantizer: str | None,
+    threads: int | None,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Restore each FILE.2p to FILE, or standard input to standard output.
+
+    A raw codeword does not record --bits, --bins or --quantizer: give those it was written with.
+    """
+    if remove:
+        refuse_lossy_removal({"--raw": raw, "--digits": digits, "--range": span})
+    if raw:
+        flags.refuse_together("--raw", "it has no frames", {"--range": span, "--json": as_json})
+        if n_bits is None:
+            raise click.UsageError("--raw needs --bits N: a bare codeword does not record N")
+    elif (n_bits, bins, quantizer) != (None, None, None):
+        raise click.UsageError("--bits, --bins and --quantizer are for --raw; a .2p file has them")
+    if span:
+        clashes = {"--digits": digits, "--json": as_json}
+        flags.refuse_together("--range", "it reads only part of the file, in bytes", clashes)
+    options = flags.checked_options(raw=raw, bins=bins, quantizer=quantizer, threads=threads)
+    # A part must never take the name of the whole.
+    conversion = Conversion(files, output, stdout or bool(span and output is None), force, remove)
+
+    def job(name: str) -> None:
+        from twopart.cli.digits import DigitWriter
+
+        ledger, length = None, n_bits or 0
+        with conversion.between(name, lambda name: _original_name(name, raw)) as (source, sink):
+            if span:
+                return decode_range(source, sink, span, threads)
+            if remove and source.seekable() and holds_array(source):
+                raise CommandError("--rm would lose the array's dtype and shape")
+            text = DigitWriter(sink, length) if digits else None
+            if raw:
+                decode_raw(source, text or sink, length, options)
+            else:
+                spell = text.write_bits if text else None
+                length, ledger = decode(source, sink, threads, account=as_json, write_bits=spell)
+            if digits:
+                sink.write(b"\n")
+            elif length != 8 * sink.size:
+                if remove:
+                    raise CommandError(f"--rm would lose the exact length, {length:,} bits")
+                note(f"twopart: {shown(name)}: holds {length:,} bits, here padded to whole bytes")
+        conversion.report(source, sink, ledger)
+
+    for_each(files, job)
+
+
+def _original_name(name: str, raw: bool) -> str:
+    stem, suffix = os.path.splitext(name)
+    expected = RAW_SUFFIX if raw else SUFFIX
+    if suffix.lower() == expected:
+        return stem
+    if suffix == RAW_SUFFIX:
+        raise CommandError("a raw codeword needs --raw and --bits N")
+    raise CommandError(f"the name does not end in {expected}; say where to write with -o or -c")

@@ -1,0 +1,56 @@
+"""`twopart test` and `twopart info`, which decode a .2p file and keep none of it."""
+
+from collections.abc import Sequence
+
+import click
+
+from twopart.cli import flags
+from twopart.cli.failures import for_each
+from twopart.cli.names import shown
+from twopart.cli.passes import decode
+from twopart.cli.reports import findings, model_name, print_json, print_table
+from twopart.cli.sinks import Discard
+from twopart.cli.sources import open_source
+from twopart.theory.ledger import Ledger
+
+
+def _examine(name: str, threads: int | None, account: bool) -> Ledger | None:
+    with open_source(name) as source:
+        return decode(source, Discard(), threads, account=account).ledger
+
+
+@click.command(short_help="Check that each FILE.2p is intact.")
+@flags.files
+@flags.threads
+@flags.as_json
+@click.option("-q", "--quiet", is_flag=True, help="Print failures only.")
+def test(files: Sequence[str], threads: int | None, as_json: bool, quiet: bool) -> None:
+    """Check that each FILE.2p is intact, by decoding all of it."""
+
+    def job(name: str) -> None:
+        if ledger := _examine(name, threads, account=as_json):
+            print_json(name, ledger, ok=True)
+        elif not quiet:
+            print(f"{shown(name)}: OK", flush=True)
+
+    for_each(files, job)
+
+
+@click.command(short_help="Print the ledger of each FILE.2p.")
+@flags.files
+@flags.threads
+@flags.as_json
+@flags.quiet
+def info(files: Sequence[str], threads: int | None, as_json: bool, quiet: bool) -> None:
+    """Print the ledger of each FILE.2p, by decoding all of it."""
+
+    def job(name: str) -> None:
+        ledger = _examine(name, threads, account=True)
+        assert ledger
+        if as_json:
+            print_json(name, ledger)
+        else:
+            remarks = [f"frames: {ledger.frames:,}", *findings(ledger)]
+            print_table(name, {model_name(ledger): ledger}, remarks)
+
+    for_each(files, job)

@@ -1,0 +1,75 @@
+"""One pass of the library over a source, under a progress bar."""
+
+import io
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from twopart.cli.sources import Source
+from twopart.options import DEFAULT_FRAME_SIZE, Options
+from twopart.theory.ledger import Ledger
+
+if TYPE_CHECKING:
+    from twopart.api.streams import Decoded
+
+_RANGE_STEP = 4 * DEFAULT_FRAME_SIZE  # The frames of one read are decoded side by side.
+
+
+def _binary(source: Source, sink: io.RawIOBase) -> tuple[BinaryIO, BinaryIO]:
+    return cast(BinaryIO, source), cast(BinaryIO, sink)
+
+
+def encode(source: Source, sink: io.RawIOBase, options: Options) -> None:
+    """Write a .2p file."""
+    from twopart.api.streams import compress_stream
+
+    with source.progress("compressing"):
+        compress_stream(*_binary(source, sink), options, n_bits=source.n_bits)
+
+
+def measure(source: Source, sink: io.RawIOBase, options: Options) -> Ledger:
+    """Write a .2p file or, as `options` say, a raw codeword, and account for its bits."""
+    from twopart.api.streams import compress_raw_stream, compress_stream
+
+    ends = _binary(source, sink)
+    with source.progress("compressing"):
+        if options.raw:
+            return compress_raw_stream(*ends, options, n_bits=source.n_bits)
+        return cast(Ledger, compress_stream(*ends, options, n_bits=source.n_bits, account=True))
+
+
+def decode(source: Source, sink: io.RawIOBase, threads: int | None, **how: Any) -> "Decoded":
+    """Decode a .2p file, or several that were concatenated."""
+    from twopart.api.streams import decompress_stream
+
+    with source.progress("decompressing"):
+        return decompress_stream(*_binary(source, sink), threads=threads, **how)
+
+
+def decode_raw(source: Source, sink: io.RawIOBase, n_bits: int, options: Options) -> None:
+    """Decode a raw codeword."""
+    from twopart.api.streams import decompress_raw_stream
+
+    with source.progress("decompressing"):
+        decompress_raw_stream(*_binary(source, sink), n_bits, options)
+
+
+def decode_range(source: Source, sink: io.RawIOBase, span: slice, threads: int | None) -> None:
+    """Decode the bytes of `span`, or as many of them as the data has."""
+    from twopart.api.file import open as open_compressed
+
+    data = open_compressed(cast(BinaryIO, source), "rb", threads=threads)
+    with source.progress("decompressing"), data:
+        data.seek(span.start)
+        wanted = span.stop - span.start
+        while chunk := data.read(min(wanted, _RANGE_STEP)):
+            sink.write(chunk)
+            wanted -= len(chunk)
+
+
+def holds_array(source: Source) -> bool:
+    """Whether a .2p file, which must be seekable, records a dtype and a shape."""
+    from twopart.format.content import Form
+    from twopart.format.reader import StreamCursor, read_content
+
+    content = read_content(StreamCursor(cast(BinaryIO, source)), first=True)
+    source.seek(0)
+    return content is not None and content.form == Form.ARRAY

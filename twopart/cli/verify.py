@@ -1,0 +1,121 @@
+"""`twopart verify`: a real round trip, and the measured bits beside the theory's."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import click
+
+from twopart.cli import flags
+from twopart.cli.failures import CommandError, for_each
+from twopart.cli.passes import decode, decode_raw, measure
+from twopart.cli.reports import findings, model_name, print_json, print_table
+from twopart.cli.sources import CHUNK, Source, open_for_study, spool
+from twopart.errors import CorruptDataError
+from twopart.options import Options
+from twopart.theory.ledger import Ledger
+
+_BOUND_BITS = 2
+_TOLERANCE_BITS = 0.01
+_LONGEST_PROMISED = 1 << 36
+
+
+class _Comparison(io.RawIOBase):
+    """A sink that checks what it is given against the original."""
+
+    def __init__(self, original: Source) -> None:
+        original.seek(0)
+        self._original = original
+        self._same = True
+
+    def write(self, data: Any) -> int:
+        given = memoryview(data).cast("B")
+        for start in range(0, len(given), CHUNK):
+            chunk = given[start : start + CHUNK].tobytes()
+            self._same &= chunk == self._original.read(len(chunk))
+        return len(given)
+
+    def matched(self) -> bool:
+        """Whether the whole original was written, and nothing else."""
+        return self._same and not self._original.read(1)
+
+
+class _Trial(NamedTuple):
+    ledger: Ledger
+    faults: list[str]
+
+
+def _round_trip(source: Source, options: Options) -> _Trial:
+    """Compress to disk, decode those bytes, and check the result and the ledger."""
+    with spool(source.name) as (sink, written):
+        source.seek(0)
+        ledger = measure(source, sink, options)
+        n_bits = 8 * source.position if source.n_bits is None else source.n_bits
+        written.seek(0)
+        faults = [*_decoding_faults(written, source, n_bits, options), *_bound_faults(ledger)]
+    if ledger.total_bits != 8 * sink.size:
+        faults.append(f"the ledger has {ledger.total_bits} bits, the output {8 * sink.size}")
+    kind = "raw codeword" if options.raw else ".2p file"
+    return _Trial(ledger, [f"{kind}: {fault}" for fault in faults])
+
+
+def _decoding_faults(
+    written: Source, original: Source, n_bits: int, options: Options
+) -> Iterator[str]:
+    comparison = _Comparison(original)
+    try:
+        if options.raw:
+            decode_raw(written, comparison, n_bits, options)
+        elif decode(written, comparison, options.threads).n_bits != n_bits:
+            yield "the round trip changed the number of bits"
+    except CorruptDataError as error:
+        yield f"the round trip failed: {error}"
+    else:
+        if not comparison.matched():
+            yield "the round trip gave other data"
+
+
+def _excess(ledger: Ledger) -> float:
+    return ledger.body_bits - ledger.ideal_body_bits
+
+
+def _bound_faults(ledger: Ledger) -> Iterator[str]:
+    promised = ledger.one_stream and ledger.n_bits <= _LONGEST_PROMISED
+    if promised and not -_TOLERANCE_BITS <= _excess(ledger) <= _BOUND_BITS + _TOLERANCE_BITS:
+        yield f"part two is {_excess(ledger):+.2f} bits from the theory, not 0 to {_BOUND_BITS}"
+
+
+@click.command(short_help="Round-trip each FILE; print measured beside theoretical bits.")
+@flags.files
+@flags.encoder_options
+@flags.raw
+@flags.digits
+@flags.as_json
+@click.option("-q", "--quiet", is_flag=True, help="Print failures only.")
+def verify(
+    files: Sequence[str], options: Options, digits: bool, as_json: bool, quiet: bool
+) -> None:
+    """Compress each FILE, decompress it and compare; print measured beside theoretical bits.
+
+    Both the bare Bernoulli codeword and the .2p file are tried, and neither is kept. It fails if a
+    round trip does, or if a Bernoulli stream is not within 2 bits above its ideal length.
+    """
+
+    def job(name: str) -> None:
+        with open_for_study(name, digits=digits) as source:
+            bare, faults = _round_trip(source, replace(options, model="bernoulli", raw=True))
+            chosen, columns = bare, {f"raw {model_name(bare)}": bare}
+            if not options.raw:
+                chosen, more_faults = _round_trip(source, options)
+                columns[f".2p {model_name(chosen)}"] = chosen
+                faults += more_faults
+        if as_json:
+            print_json(name, chosen, ok=not faults, faults=faults, bernoulli=bare.as_dict())
+        elif not quiet:
+            passed = f"OK: exact round trip; raw part two is theory {_excess(bare):+z.2f} bits"
+            print_table(name, columns, [*findings(chosen), "FAILED" if faults else passed])
+        if faults:
+            raise CommandError("; ".join(faults))
+
+    for_each(files, job)
