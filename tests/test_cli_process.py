@@ -96,8 +96,16 @@ def test_a_full_disk_leaves_everything_as_it_was(piped):
     assert snapshot() == before
 
 
+def test_a_report_that_cannot_be_written_is_a_failure(cli, piped, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    cli("compress", "coin.bits")
+    with open("coin.txt", "rb") as unwritable:
+        assert piped("info", "coin.bits.2p", stdout=unwritable).failed_with("stdout: ")
+
+
 @pytest.mark.parametrize("line", ["compress -c coin.bits", "verify coin.bits"])
-def test_a_closed_pipe_is_silent(piped, line):
+def test_a_closed_pipe_is_silent(piped, line, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     reader, writer = os.pipe()
     os.close(reader)
     with open(writer, "wb") as closed:

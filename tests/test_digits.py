@@ -53,6 +53,7 @@ SPELLINGS = {
     "savetxt": savetxt(BITS),
     "savetxt rows": savetxt(BITS.reshape(7, 29), delimiter=",", fmt="%.3f"),
     "savetxt exponents": savetxt(BITS, fmt="%.0E"),
+    "zeros with exponents": " ".join("1.0E+00" if bit else "0E-01" for bit in BITS),
     "negative zeros": savetxt(np.round(BITS - 0.1)),
 }
 
@@ -93,10 +94,10 @@ def test_decimal_commas_are_not_taken_for_separators():
 
 def test_against_a_word_by_word_reader():
     rng = random.Random(2)
-    pieces = ["0", "1", " ", "\n", ",", "1.0", "0.e+00", "01" * 60, "0 ", " 1.00 ", " 0. "]
+    pieces = ["0", "1", " ", "\n", ",", "1.0", "1.e+00", "01" * 60, "0 ", " 1.00 ", " 0. "]
     for _ in range(300):
         text = "".join(rng.choices(pieces, k=rng.randrange(8)))
-        words = [re.sub(r"^([01])\.0*(e\+0{1,3})?$", r"\1", w) for w in re.split("[ ,\n]", text)]
+        words = [re.sub(r"^([01])\.0*(e\+0+)?$", r"\1", w) for w in re.split("[ ,\n]", text)]
         expected = "".join(words)
         if set(expected) <= set("01"):
             assert read(text) == expected

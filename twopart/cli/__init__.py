@@ -1,8 +1,10 @@
 """The command line. Commands import numpy, numba and rich as they run, so `--help` is quick."""
 
 import gc
+import sys
 import threading
 import time
+from contextlib import suppress
 from typing import NoReturn
 
 from twopart.cli.signals import stop_on_signals
@@ -36,5 +38,8 @@ def main() -> NoReturn:
         command.join(_SIGNAL_POLL_SECONDS)
         if time.monotonic() - started > _START_UP_SECONDS:
             gc.enable()
+    if status and sys.stdout:
+        with suppress(OSError):
+            sys.stdout.close()  # Or a write that failed, and was reported, fails again at exit.
     gc.freeze()  # Spares the collection at exit.
     raise SystemExit(status)

@@ -1,6 +1,5 @@
 """`twopart compress`."""
 
-import sys
 from collections.abc import Sequence
 
 import click
@@ -59,7 +58,7 @@ def compress(
         conversion.report(given, sink, ledger if as_json else None)
         if options.raw and ledger and not as_json:
             # Even if quiet: without N the codeword is lost.
-            print(f"decode with: {_decoding_command(sink, ledger, digits)}", file=sys.stderr)
+            click.echo(f"decode with: {_decoding_command(sink, ledger, digits)}", err=True)
 
     for_each(files, job)
 

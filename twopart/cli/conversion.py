@@ -2,7 +2,6 @@
 
 import os
 import stat
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -65,7 +64,7 @@ class Conversion:
     def report(self, source: Source, sink: Sink, ledger: Ledger | None) -> None:
         """Print the ledger as JSON if there is one, or else sum up an output that is a file."""
         if ledger:
-            print_json(source.name, ledger, sys.stderr if sink.is_stdout else sys.stdout)
+            print_json(source.name, ledger, err=sink.is_stdout)
         elif not sink.is_stdout:
             share = f" ({sink.size / source.position:.2%})" if source.position else ""
             sizes = f"{source.position:,} -> {sink.size:,} bytes{share}"

@@ -16,7 +16,7 @@ _WIDE_SPACES = "\x85\xa0\u2028\u2029\u202f\ufeff"
 _SEPARATORS = b"\n\t\v\f,;\"'[]"
 _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 # -0.0 is what rounding a small negative number leaves.
-_FLOAT = re.compile(rb" (?:-(?=0[.eE]))?([01])(?:\.0*)?(?:[eE][+-]?0{1,3})? ")
+_FLOAT = re.compile(rb" (?:(1)(?:\.0*)?(?:[eE][+-]?0+)?|-?0(?:\.0*)?(?:[eE][+-]?\d+)?) ")
 
 
 class _Fault(Exception):
@@ -40,7 +40,7 @@ def _plain_digits(words: bytes) -> bytes:
             offset = word.index(stray)
             excerpt = word[max(offset - 12, 0) : offset + 24].strip().decode(errors="ignore")
             raise _Fault(f"{excerpt!r} is not 0 or 1", words.index(word))
-        digit = b" %b " % match[1]
+        digit = b" 1 " if match[1] else b" 0 "
         # Twice, since neighbours share the space between them.
         rest = rest.replace(word, digit).replace(word, digit)
     return rest.translate(None, b" ")

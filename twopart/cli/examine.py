@@ -8,7 +8,7 @@ from twopart.cli import flags
 from twopart.cli.failures import for_each
 from twopart.cli.names import shown
 from twopart.cli.passes import decode
-from twopart.cli.reports import findings, model_name, print_json, print_table
+from twopart.cli.reports import findings, model_name, print_json, print_lines, print_table
 from twopart.cli.sinks import Discard
 from twopart.cli.sources import open_source
 from twopart.theory.ledger import Ledger
@@ -31,7 +31,7 @@ def test(files: Sequence[str], threads: int | None, as_json: bool, quiet: bool) 
         if ledger := _examine(name, threads, account=as_json):
             print_json(name, ledger, ok=True)
         elif not quiet:
-            print(f"{shown(name)}: OK", flush=True)
+            print_lines(f"{shown(name)}: OK")
 
     for_each(files, job)
 

@@ -41,7 +41,7 @@ def attempt(job: Callable[[], object], name: str | None = None) -> bool:
     else:
         return True
     subject = "" if name is None else f"{shown(name)}: "
-    print(f"twopart: {subject}{printable(cause)}", file=sys.stderr)
+    click.echo(f"twopart: {subject}{printable(cause)}", err=True)
     return False
 
 

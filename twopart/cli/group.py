@@ -22,7 +22,7 @@ class _Group(click.Group):
     def invoke(self, context: click.Context) -> None:
         """A failure that concerns no one input also ends in one line and status 1."""
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
+            sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
         if not attempt(partial(super().invoke, context)):
             sys.exit(1)
 

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import TextIO
 
+import click
+
+from twopart.cli.failures import blaming
 from twopart.cli.names import printable, shown
 from twopart.theory.ledger import Ledger
 
@@ -23,9 +25,15 @@ _ROWS = {
 _UNWRAPPED = 1 << 16  # A narrow terminal may fold a line, but no figure is ever cut short.
 
 
-def print_json(name: str, ledger: Ledger, file: TextIO | None = None, **extras: object) -> None:
+def print_lines(*lines: str) -> None:
+    with blaming("stdout"):
+        print(*lines, sep="\n", flush=True)
+
+
+def print_json(name: str, ledger: Ledger, err: bool = False, **extras: object) -> None:
     """One object on one line: the file's name, its ledger's fields, then `extras`."""
-    print(json.dumps({"file": name, **ledger.as_dict(), **extras}), file=file, flush=True)
+    with blaming("stderr" if err else "stdout"):
+        click.echo(json.dumps({"file": name, **ledger.as_dict(), **extras}), err=err)
 
 
 def model_name(ledger: Ledger) -> str:
@@ -44,8 +52,8 @@ def print_table(name: str, columns: Mapping[str, Ledger], remarks: Iterable[str]
     from rich.table import Column, Table
 
     ledgers = list(columns.values())
-    headings = (Column(heading.replace(" ", "\n", 1), justify="right") for heading in columns)
-    table = Table("bits", *headings, box=None, pad_edge=False)
+    titles = (Column(title.replace(" ", "\n", 1), justify="right") for title in columns)
+    table = Table("bits", *titles, box=None, pad_edge=False)
     for label, (field, style) in _ROWS.items():
         values = [getattr(ledger, field) for ledger in ledgers]
         if any(value is not None for value in values):
@@ -58,9 +66,9 @@ def print_table(name: str, columns: Mapping[str, Ledger], remarks: Iterable[str]
     console = Console(markup=False, emoji=False, highlight=False, width=_UNWRAPPED)
     with console.capture() as drawn:
         console.print(table)
-    print(
+    heading = (
         f"{shown(name)}: N = {data.n_bits:,} bits, {data.ones:,} ones, "
         f"θ̂ = {data.theta_hat:.10g}, N·H(θ̂) = {data.entropy_bits:,.2f} bits"
     )
-    lines = [*map(str.rstrip, drawn.get().splitlines()), "", *map(printable, remarks)]
-    print(*lines, sep="\n", end="\n\n", flush=True)
+    rows = map(str.rstrip, drawn.get().splitlines())
+    print_lines(heading, *rows, "", *map(printable, remarks), "")

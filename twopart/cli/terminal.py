@@ -19,7 +19,7 @@ def _quiet() -> bool:
 def note(line: str) -> None:
     """A remark that `--quiet` silences."""
     if not _quiet():
-        print(line, file=sys.stderr)
+        click.echo(line, err=True)
 
 
 def _watched() -> bool:
