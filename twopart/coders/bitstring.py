@@ -3,7 +3,7 @@
 import numpy as np
 
 from twopart.jit.kernel import U8, U64, ConstU8, Word, inline, kernel
-from twopart.jit.words import at, byteswap, funnel, load_word, put, store_word, u64
+from twopart.jit.words import ONES, at, byteswap, funnel, load_word, put, store_word, u64
 
 LEAD = 16
 """Zero words before the string and after it: enough for a vector to read past either end."""
@@ -23,8 +23,17 @@ def order_of(width: int, little_endian: bool) -> int:
     return 64 - width if little_endian else BYTES_REVERSED
 
 
-def blank(n_bits: int) -> U64:
-    return np.zeros(2 * LEAD + (n_bits + 63) // 64, np.uint64)
+def blank(n_bits: int, unset: int = 0) -> U64:
+    """A string of zeros, except that the caller is to fill the whole words of its first bits."""
+    words = np.empty(2 * LEAD + (n_bits + 63) // 64, np.uint64)
+    words[:LEAD] = words[LEAD + unset // 64 :] = 0
+    return words
+
+
+@inline
+def top_bits(width: int) -> Word:
+    """A word with the first bit of each element set."""
+    return ONES // (ONES >> 64 - width) << width - 1
 
 
 @inline
@@ -62,8 +71,7 @@ def _copy_reordered(source: ConstU8, target: U8, order: int) -> None:
 
 
 def from_bytes(data: ConstU8, order: int = BYTES_REVERSED) -> U64:
-    words = np.empty(2 * LEAD + (len(data) + 7) // 8, np.uint64)
-    words[:LEAD] = words[-LEAD - 1 :] = 0
+    words = blank(8 * len(data), 8 * len(data))
     _copy_reordered(data, words[LEAD:].view(np.uint8), order)
     return words
 

@@ -31,7 +31,7 @@ from twopart.jit.words import at, popcount, put
 
 MAX_LANES = 256
 MAX_TAPS = 16
-_FEW_TAPS = 6
+FEW_TAPS = 6
 """With this many taps a plane's table fits in two registers."""
 
 # `state` holds these for each lane, then a probability for each plane and lane.
@@ -72,11 +72,11 @@ def _predict(
                 at(slices, latest + group - at(taps, tap) * groups), context | 1, context
             )
         context = context << reading - first | shared
-        if end - first <= _FEW_TAPS:
+        if end - first <= FEW_TAPS:
             store(state, odds + GROUP * group, look_up(table, start, context))
         else:
             store(state, _CONTEXT + GROUP * group, context)
-    if end - first > _FEW_TAPS:
+    if end - first > FEW_TAPS:
         for block in range(4 * groups):
             for lane in range(8 * block, 8 * block + 8):
                 put(state, odds + lane, at(table, start + at(state, _CONTEXT + lane)))

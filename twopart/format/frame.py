@@ -10,6 +10,7 @@ from twopart.errors import CorruptDataError
 from twopart.format.content import Content, Form
 from twopart.jit.kernel import U8, ConstU8
 from twopart.models import choice
+from twopart.models.hypothesis import Latest
 from twopart.models.payload import Account, Kind, Payload
 from twopart.options import MAX_FRAME_SIZE
 
@@ -49,7 +50,7 @@ class Frame:
     n_bits: int
     payload: ConstU8
     check: bytes
-    model: "choice.Latest | None" = None
+    model: Latest | None = None
     """The latest context model, this frame's own included."""
 
     @classmethod

@@ -10,7 +10,7 @@ from twopart.errors import CorruptDataError
 from twopart.format.content import MAGIC, Content
 from twopart.format.frame import Frame
 from twopart.format.index import TRAILER, Index
-from twopart.models.choice import Latest
+from twopart.models.hypothesis import Latest
 from twopart.models.payload import Kind
 
 _PIECE = 16 << 20

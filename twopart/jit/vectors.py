@@ -29,7 +29,7 @@ class _VectorType(types.Type):  # type: ignore[misc]
         super().__init__(f"vector({dtype})")
 
 
-@register_model(_VectorType)  # type: ignore[untyped-decorator]
+@register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         super().__init__(manager, vector, vector.llvm)
@@ -92,6 +92,12 @@ for _function, _sign in ((operator.lt, "<"), (operator.gt, ">"), (operator.ne, "
 def load(e: Emitter, array: Any, index: Any) -> Any:
     """64 bytes of `array`, from an element on."""
     return e.ir.load(e.address(array, index, _VectorType(e.types[0].dtype).llvm, 64), align=1)
+
+
+@operation(_VectorType(uint64), None, int64)
+def load_words(e: Emitter, array: Any, index: Any) -> Any:
+    """The same 64 bytes as eight little-endian words."""
+    return e.ir.load(e.address(array, index, ir.VectorType(_I64, 8), 64), align=1)
 
 
 @operation(types.void, None, int64, None)

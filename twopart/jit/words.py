@@ -106,3 +106,13 @@ def put(e: Emitter, array: Any, index: Any, value: Any) -> None:
     """`array[index] = value` without the test for a negative index."""
     value = e.context.cast(e.ir, value, e.types[2], e.types[0].dtype)
     e.ir.store(value, e.address(array, index, value.type, 1), align=1)
+
+
+@operation(types.int32, types.float32)
+def bits_of_float(e: Emitter, value: Any) -> Any:
+    return e.ir.bitcast(value, ir.IntType(32))
+
+
+@operation(types.float32, types.int32)
+def float_of_bits(e: Emitter, bits: Any) -> Any:
+    return e.ir.bitcast(bits, ir.FloatType())

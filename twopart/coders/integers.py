@@ -1,0 +1,154 @@
+"""Columns of unsigned integers on the exact coder, each column learning its own statistics.
+
+An integer is its bit length in unary, then the bits under its leading one. Each unary digit, and
+each of the first five bits after it, has a pair of counts; the rest are fair.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twopart.coders.fields import within
+from twopart.coders.stream import (
+    HALF,
+    Reader,
+    Writer,
+    pause_reading,
+    pause_writing,
+    put_bit,
+    resume_reading,
+    resume_writing,
+    take_bit,
+)
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, Word, inline, kernel
+from twopart.jit.words import ONE, ZERO, at, i64, leading_zeros, put, u64
+
+_LEARNED = 5
+_CELLS = 65 << _LEARNED
+"""Per context. A bit length's cell 0 is its unary digit; the others are a tree of prefixes."""
+_MEMORY = 1024
+"""Counts are halved when they add up to this."""
+
+Column = Sequence[int] | NDArray[Any]
+
+
+@inline
+def _estimate(counts: U16, cell: int) -> Word:
+    """Krichevsky and Trofimov's (ones + ½) / (total + 1)."""
+    zeros, ones = u64(at(counts, 2 * cell)), u64(at(counts, 2 * cell + 1))
+    return ((ones << 32) + u64(1 << 31)) // (zeros + ones + ONE) << 32
+
+
+@inline
+def _learn(counts: U16, cell: int, bit: bool) -> None:
+    put(counts, 2 * cell + bit, at(counts, 2 * cell + bit) + 1)
+    if at(counts, 2 * cell) + at(counts, 2 * cell + 1) == _MEMORY:
+        put(counts, 2 * cell, at(counts, 2 * cell) >> 1)
+        put(counts, 2 * cell + 1, at(counts, 2 * cell + 1) >> 1)
+
+
+@kernel
+def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) -> None:
+    coder = resume_writing(state)
+    for index in range(len(values)):
+        value, base = at(values, index), _CELLS * at(contexts, index) if len(contexts) else 0
+        length = 64 - leading_zeros(value)
+        unary = min(length + 1, 64)
+        for digit in range(unary + max(length - 1, 0)):
+            below = length - 1 - (digit - unary)
+            if digit < unary:
+                bit, cell = digit < length, base + (digit << _LEARNED)
+            else:
+                bit = value >> below - 1 & ONE != ZERO
+                cell = base + (length << _LEARNED) + i64(value >> below)
+            learned = digit - unary < _LEARNED
+            coder = put_bit(coder, out, bit, _estimate(counts, cell) if learned else HALF)
+            if learned:
+                _learn(counts, cell, bit)
+    pause_writing(state, coder)
+
+
+@kernel
+def _take_column(state: U64, data: ConstU8, values: U64, contexts: I64, counts: U16) -> None:
+    coder = resume_reading(state)
+    for index in range(len(values)):
+        base = _CELLS * at(contexts, index) if len(contexts) else 0
+        length, value = 0, ZERO
+        while length < 64:
+            coder, bit = take_bit(coder, data, _estimate(counts, base + (length << _LEARNED)))
+            _learn(counts, base + (length << _LEARNED), bit)
+            if not bit:
+                break
+            length, value = length + 1, ONE
+        for digit in range(length - 1):
+            cell = base + (length << _LEARNED) + i64(value)
+            coder, bit = take_bit(
+                coder, data, _estimate(counts, cell) if digit < _LEARNED else HALF
+            )
+            if digit < _LEARNED:
+                _learn(counts, cell, bit)
+            value = value << 1 | u64(bit)
+        put(values, index, value)
+        if coder[2] > len(data):
+            break
+    pause_reading(state, coder)
+
+
+def _statistics(contexts: NDArray[Any] | None) -> tuple[I64, U16]:
+    if contexts is None or not len(contexts):
+        return np.empty(0, np.int64), np.zeros(2 * _CELLS, np.uint16)
+    return contexts.astype(np.int64), np.zeros(2 * _CELLS * (int(contexts.max()) + 1), np.uint16)
+
+
+def zigzag(values: NDArray[Any]) -> I64:
+    """0, −1, 1, −2 … become 0, 1, 2, 3 …"""
+    return values << 1 ^ values >> 63
+
+
+def unzigzag(values: NDArray[Any]) -> I64:
+    return values >> 1 ^ -(values & 1)
+
+
+class ColumnWriter(Writer):
+    def column(self, values: Column, contexts: NDArray[Any] | None = None) -> None:
+        """Values with the same context, a small number, share statistics."""
+        if len(values):
+            column = np.array(values, np.uint64)
+            # A value has at most 127 decisions; learning keeps a long run of them under 2 bits each.
+            room = len(column) * (int(column.max()).bit_length() // 2 + 2) + 256
+            _put_column(self.state, self.room(room), column, *_statistics(contexts))
+
+
+class ColumnReader(Reader):
+    @contextmanager
+    def charged(self, costs: dict[str, int], name: str) -> Iterator[None]:
+        """Note how many bits are read in this block."""
+        before = self.bits
+        yield
+        costs[name] = self.bits - before
+
+    def words(self, count: int, contexts: NDArray[Any] | None = None) -> U64:
+        values = np.empty(count, np.uint64)
+        if count:
+            _take_column(self.state, self.data, values, *_statistics(contexts))
+        if self.unread < 0:
+            raise CorruptDataError("damaged: part one runs past the end of its frame")
+        return values
+
+    def column(
+        self, name: str, count: int, limit: int, contexts: NDArray[Any] | None = None
+    ) -> I64:
+        values = self.words(count, contexts)
+        if count:
+            within(name, int(values.max()), limit)
+        return values.view(np.int64)
+
+    def numbers(self, **limits: int) -> list[int]:
+        """One column of a few numbers, each with a name and a limit."""
+        values = self.words(len(limits)).tolist()
+        named = zip(limits.items(), values, strict=True)
+        return [within(name.replace("_", " "), value, limit) for (name, limit), value in named]

@@ -1,0 +1,101 @@
+"""Part two of a context model: one stream, or lanes and a one-stream tail."""
+
+from collections.abc import Callable
+from math import lcm
+
+import numpy as np
+
+from twopart.coders import bitstring, lanes, serial
+from twopart.coders.bitstring import LEAD
+from twopart.coders.fields import Cursor, Piece
+from twopart.coders.serial import Marks, Strings
+from twopart.coders.slices import SHORTEST_SEGMENT, from_slices, to_slices
+from twopart.coders.stream import padded
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import U64, ConstU8
+from twopart.models.context.counts import Sample
+from twopart.models.context.forest import Forest
+from twopart.theory.lengths import ideal_body_bits
+
+_START = np.zeros(1, np.int64)
+_ACCOUNTED = 1 << 21
+"""Bits whose contexts are in memory at once while the ideal length is added up."""
+
+
+def table_taps(body_bits: float) -> int:
+    """How large a table repays filling it, for a body of this length."""
+    return int(32 * body_bits).bit_length()
+
+
+def marks_of(words: U64, strings: Strings, forest: Forest) -> Marks:
+    flats = forest.flats
+    return serial.mark(words, strings, forest.width, flats.distances) if flats else Marks()
+
+
+def encode_stream(words: U64, n_bits: int, forest: Forest, expected_bits: float) -> ConstU8:
+    strings, odds = Strings(n_bits), forest.odds(table_taps(expected_bits))
+    return serial.encode(words, strings, odds, forest.flats, marks_of(words, strings, forest))[0]
+
+
+def lane_steps(n_bits: int, n_lanes: int, forest: Forest) -> int:
+    """The length of each lane's segment, or 0 if too short. All lanes start at phase 0."""
+    unit = lcm(64, forest.width * forest.period)
+    steps = n_bits // n_lanes // unit * unit
+    return steps if steps >= SHORTEST_SEGMENT else 0
+
+
+def encode_lanes(words: U64, n_bits: int, forest: Forest, n_lanes: int) -> list[Piece] | None:
+    steps, odds = lane_steps(n_bits, n_lanes, forest), forest.odds(lanes.MAX_TAPS)
+    rest = Strings(n_bits - steps * n_lanes, LEAD + steps * n_lanes // 64)
+    tail = serial.encode(words, rest, odds, None, Marks())[0]
+    return lanes.encode(to_slices(words, n_lanes, steps), n_lanes, odds, tail)
+
+
+def _decode_stream(words: U64, strings: Strings, forest: Forest, code: ConstU8) -> int:
+    odds = forest.odds(table_taps(8 * len(code)))
+    length = int(serial.decode(words, strings, odds, forest.flats, padded(code), _START)[0])
+    if length < 0 or (length + 7) // 8 != len(code):
+        raise CorruptDataError("damaged: the arithmetic code does not end properly")
+    return length
+
+
+def decode(
+    cursor: Cursor, laned: bool, n_bits: int, forest: Forest
+) -> tuple[U64, int, Callable[[U64], float]]:
+    """The bit string, the body's length in bits, and a function of the string for its ideal."""
+    if not laned:
+        words = bitstring.blank(n_bits)
+        length = _decode_stream(words, Strings(n_bits), forest, cursor.rest())
+        return words, length, lambda words: _ideal_bits(words, 0, n_bits, forest)
+    body = lanes.LanedBody(cursor, n_bits)
+    if (
+        forest.flat
+        or forest.most_taps > lanes.MAX_TAPS
+        or body.steps % (forest.width * forest.period)
+    ):
+        raise CorruptDataError("damaged: this model cannot run on these lanes")
+    slices, tail = body.decode(forest.odds(lanes.MAX_TAPS))
+    covered = body.steps * body.lanes
+    words = bitstring.blank(n_bits, covered)
+    from_slices(slices, body.lanes, words)
+    _decode_stream(words, Strings(n_bits - covered, LEAD + covered // 64), forest, tail)
+
+    def ideal(words: U64) -> float:
+        total, length = _ideal_bits(words, covered, n_bits, forest), body.steps // 64
+        segment = bitstring.blank(body.steps)
+        for first in range(LEAD, LEAD + covered // 64, length):
+            segment[LEAD:-LEAD] = words[first : first + length]
+            total += _ideal_bits(segment, 0, body.steps, forest)
+        return total
+
+    return words, body.bits, ideal
+
+
+def _ideal_bits(words: U64, start: int, end: int, forest: Forest) -> float:
+    marks, total = marks_of(words, Strings(end), forest), 0.0
+    for first in range(start, end, _ACCOUNTED):
+        piece = Strings(min(_ACCOUNTED, end - first), LEAD + first // 64)
+        total += Sample(words, piece, forest.width, forest.period, marks, None).ideal_bits(forest)
+    if forest.flat:
+        total += ideal_body_bits(marks.n_breaks, marks.n_flat, forest.flat.level)
+    return total

@@ -1,0 +1,125 @@
+"""Samples of a bit string as rows: a context in the low bits of a word, the bit itself on top."""
+
+import numpy as np
+
+from twopart.coders.bitstring import ORIGIN, top_bits, window
+from twopart.coders.odds import FAIR, MODELLED, Taps, context_of, windows_of
+from twopart.coders.serial import Marks, Strings
+from twopart.jit.kernel import F64, I64, U32, U64, Word, kernel
+from twopart.jit.words import ONE, ONES, at, i64, leading_zeros, put, u64
+from twopart.models.context.forest import Forest, leaf_levels
+
+_GOLDEN = u64(0x9E3779B97F4A7C15)
+"""Multiples of 2⁶⁴/φ spread evenly, and fall in step with no row length."""
+_MERGED_TAPS = 20
+
+
+@kernel
+def _select(
+    flat: U64,
+    coded: U64,
+    width: int,
+    n_bits: int,
+    first_word: int,
+    number: int,
+    stride: int,
+    threshold: Word,
+    places: I64,
+) -> int:
+    count, tops = 0, top_bits(width)
+    for string in range(number):
+        for index in range((n_bits + 63) >> 6):
+            word = first_word + string * stride + index
+            if u64(word) * _GOLDEN > threshold:
+                continue
+            left = at(coded, word) if len(coded) else tops
+            if width == 1 and len(flat):  # A bit that breaks a run is known.
+                left &= ~at(flat, word)
+            left &= ONES << max(64 * index + 64 - n_bits, 0)
+            while left and count < len(places):
+                skip = leading_zeros(left)
+                put(places, count, 64 * word + skip)
+                left ^= ONE << 63 - skip
+                count += 1
+    return count
+
+
+@kernel
+def _rows(
+    words: U64, places: I64, phases: I64, plane: int, windows: U64, rows: U64, weights: U32
+) -> None:
+    for index in range(len(places)):
+        position, phase = at(places, index) + plane, at(phases, index) if len(phases) else 0
+        latest = window(words, position - 1)
+        context = context_of(words, position, latest, phase, windows, 0, len(windows))
+        put(rows, index, context | at(words, position >> 6) >> (~position & 63) << 63)
+        put(weights, index, 1)
+
+
+@kernel
+def _merge(rows: U64, weights: U32, seen: U32) -> int:
+    distinct = 0
+    for row in rows:
+        cell = i64(row << 1 | row >> 63)
+        put(rows, distinct, row)
+        distinct += at(seen, cell) == 0
+        put(seen, cell, at(seen, cell) + 1)
+    for index in range(distinct):
+        put(weights, index, at(seen, i64(rows[index] << 1 | rows[index] >> 63)))
+    return distinct
+
+
+@kernel
+def _count_leaves(rows: U64, weights: U32, nodes: U32, root: int, counts: F64) -> None:
+    for index in range(len(rows)):
+        row, node = rows[index], root
+        while at(nodes, 2 * node):
+            one = row >> (at(nodes, 2 * node) - 1 & 63) & ONE
+            node = i64(at(nodes, 2 * node + 1)) if one else node + 1
+        counts[2 * node + i64(row >> 63)] += weights[index]
+
+
+class Sample:
+    """About `size` of the elements whose bits are coded; all of them if `size` is None."""
+
+    def __init__(
+        self, words: U64, strings: Strings, width: int, period: int, marks: Marks, size: int | None
+    ) -> None:
+        self.words, self.width = words, width
+        elements = strings.number * strings.n_bits // width
+        self.population = elements - marks.n_flat + (marks.n_breaks if width > 1 else 0)
+        places = np.empty(elements if size is None else min(elements, 2 * size + 64), np.int64)
+        share = 1 << 64 if size is None else (size << 64) // max(self.population, 1)
+        threshold = u64(min(share, 2**64 - 1))
+        self.places = places[: _select(marks.flat, marks.coded, width, *strings, threshold, places)]
+        self.scale = max(self.population, 1) / max(len(self.places), 1)
+        """How many elements each sampled one stands for."""
+        self._phases = places[:0]
+        if period > 1:
+            offsets = self.places - ORIGIN
+            offsets = offsets % (64 * strings.stride) if strings.stride else offsets
+            self._phases = (offsets >> width.bit_length() - 1) % period
+
+    def rows(self, plane: int, taps: Taps) -> tuple[U64, U32]:
+        """Rows and their weights; equal rows are merged if the contexts are few."""
+        count = len(self.places)
+        rows, weights = np.empty(count, np.uint64), np.empty(count, np.uint32)
+        windows = np.array(windows_of(taps), np.uint64)
+        _rows(self.words, self.places, self._phases, plane, windows, rows, weights)
+        if len(taps) <= min(_MERGED_TAPS, count.bit_length() + 2):
+            count = _merge(rows, weights, np.zeros(2 << len(taps), np.uint32))
+        return rows[:count], weights[:count]
+
+    def ideal_bits(self, forest: Forest) -> float:
+        """−log₂ P(the sampled elements' bits), from the true levels."""
+        nodes, counts = forest.odds(0).nodes, np.zeros(2 * len(forest.questions))
+        for plane, kind in enumerate(forest.kinds):
+            if kind == MODELLED:
+                _count_leaves(
+                    *self.rows(plane, forest.taps[plane]), nodes, forest.roots[plane], counts
+                )
+        leaves = forest.questions == 0
+        levels, (zeros, ones) = leaf_levels()[1], counts.reshape(-1, 2)[leaves].T
+        index = forest.node_levels[leaves]
+        modelled = ones * np.log2(levels[index]) + zeros * np.log2(levels[len(levels) - index])
+        return forest.kinds.count(FAIR) * len(self.places) - float(modelled.sum())

@@ -1,0 +1,218 @@
+"""Part one of a context model: each plane's taps, its tree, and a Jeffreys bin for each leaf."""
+
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from twopart.coders import odds
+from twopart.coders.fields import within
+from twopart.coders.integers import ColumnReader, ColumnWriter
+from twopart.coders.odds import FAIR, MODELLED, ROOT, ROW, TABLE, ZEROS, Odds, Taps
+from twopart.coders.serial import Flats
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import F64, I64, U32, kernel
+from twopart.jit.words import i64, put
+from twopart.models.bernoulli import Bin
+from twopart.theory.quantizers import LEVEL_BITS, Quantizer, sin_squared_table
+
+MAX_TAPS = 63
+MAX_DISTANCE = 1 << 29
+MAX_PERIOD = 1 << odds.PHASE_TAPS
+MAX_SPLITS = 1 << 17
+MAX_LOG_BINS = 12
+MAX_FLAT_LOG_BINS = 16
+_TABLE_TAPS = 20
+_TABLE_ENTRIES = 1 << 22
+
+
+@cache
+def leaf_levels() -> tuple[U32, F64]:
+    """Every level a leaf can have, times 2³² and as a float. `level_index` finds one."""
+    exact = sin_squared_table(2 << MAX_LOG_BINS)
+    scaled = np.array([level >> LEVEL_BITS - 32 for level in exact], np.uint32)
+    return scaled, np.array(exact, np.float64) / 2.0**LEVEL_BITS
+
+
+def level_index(log_bins: I64, bin_index: I64) -> I64:
+    """`bin_index` is k − 1."""
+    return 2 * bin_index + 1 << MAX_LOG_BINS - log_bins
+
+
+@kernel
+def _link(nodes: U32, root: int, end: int, table: U32, start: int, n_taps: int, stack: I64) -> bool:
+    """Point each split at its second child, and fill the table unless `start` is negative.
+
+    False unless the nodes are exactly one tree in which no path asks about a tap twice.
+    """
+    depth = asked = answers = 0
+    for node in range(root, end):
+        tap = i64(nodes[2 * node]) - 1
+        if tap >= 0:
+            if tap >= n_taps or asked >> tap & 1:
+                return False
+            asked |= 1 << tap
+            stack[depth], stack[depth + 1], stack[depth + 2] = node, asked, answers | 1 << tap
+            depth += 3
+            continue
+        free, others = (1 << n_taps) - 1 & ~asked, 0
+        while start >= 0:
+            put(table, start + (answers | others), nodes[2 * node + 1])
+            others = others - free & free  # The next subset of the taps not asked about.
+            if not others:
+                break
+        if not depth:
+            return node == end - 1
+        depth -= 3
+        nodes[2 * stack[depth] + 1] = node + 1
+        asked, answers = stack[depth + 1], stack[depth + 2]
+    return False
+
+
+@dataclass
+class Forest:
+    period: int
+    kinds: list[int]
+    taps: list[Taps]
+    splits: list[int]
+    """How many each plane's tree has. A plane that is not modelled counts as one leaf with K = 1."""
+    questions: I64
+    """The trees in preorder, zeros first: 0 for a leaf, else 1 + the index of its plane's tap."""
+    log_bins: I64
+    bin_index: I64
+    flat: Bin | None
+    """The level of a break, if flat elements are skipped."""
+    _odds: dict[int, Odds] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def width(self) -> int:
+        return len(self.kinds)
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(self.splits) + self.kinds.count(MODELLED)
+
+    @property
+    def most_taps(self) -> int:
+        return max(map(len, self.taps))
+
+    @cached_property
+    def roots(self) -> list[int]:
+        """Each plane's first node, then the number of nodes."""
+        return [0, *accumulate(2 * splits + 1 for splits in self.splits)]
+
+    @cached_property
+    def flats(self) -> Flats | None:
+        return self.flat and Flats(flat_distances(self.taps), self.flat.level)
+
+    @cached_property
+    def node_levels(self) -> I64:
+        """For each node that is a leaf, the index of its level."""
+        indices = np.zeros(len(self.questions), np.int64)
+        indices[self.questions == 0] = level_index(self.log_bins, self.bin_index)
+        return indices
+
+    def odds(self, table_taps: int) -> Odds:
+        """Planes with up to `table_taps` taps get a table, which is slow to fill but fast to use."""
+        table_taps = min(table_taps, self.most_taps, _TABLE_TAPS)
+        while sum(1 << len(own) for own in self.taps if len(own) <= table_taps) > _TABLE_ENTRIES:
+            table_taps -= 1
+        built = self._odds
+        if not built or max(built) < table_taps:
+            built = self._odds = {table_taps: self._build(table_taps)}
+        return built[max(built)]
+
+    def _build(self, table_taps: int) -> Odds:
+        planes, taps, windows = odds.lay_out(self.kinds, self.taps)
+        sizes = [1 << len(own) if len(own) <= table_taps else 0 for own in self.taps]
+        starts = [
+            end - size if size else -1 for end, size in zip(accumulate(sizes), sizes, strict=True)
+        ]
+        planes[TABLE::ROW], planes[ROOT::ROW] = starts, self.roots[:-1]
+        nodes = np.empty(2 * len(self.questions), np.uint32)
+        nodes[::2], nodes[1::2] = self.questions, leaf_levels()[0][self.node_levels]
+        table, stack = np.empty(sum(sizes), np.uint32), np.empty(3 * MAX_TAPS, np.int64)
+        for (root, end), start, own in zip(pairwise(self.roots), starts, self.taps, strict=True):
+            if not _link(nodes, root, end, table, start, len(own), stack):
+                raise CorruptDataError("damaged: a tree is malformed")
+        return Odds(self.width, self.period, planes, taps, windows, table, nodes)
+
+    def write(self, writer: ColumnWriter) -> None:
+        flat = (self.flat.header_bits + 1, self.flat.k - 1) if self.flat else (0, 0)
+        writer.column((self.period - 1, *flat))
+        writer.column(self.kinds)
+        modelled = [plane for plane, kind in enumerate(self.kinds) if kind == MODELLED]
+        writer.column([len(self.taps[plane]) for plane in modelled])
+        writer.column([self.splits[plane] for plane in modelled])
+        writer.column([b - a - 1 for own in self.taps for a, b in pairwise((-1, *own))])
+        plane_of, sent = _node_planes(self.kinds, self.splits)
+        split = self.questions > 0
+        writer.column(split[sent])
+        writer.column(self.questions[split] - 1, plane_of[split])
+        log_bins, index = self.log_bins[sent[~split]], self.bin_index[sent[~split]]
+        writer.column(log_bins)
+        upper = index << 1 >> log_bins
+        branch = _after_split(split)[sent & ~split]
+        writer.column(upper[log_bins > 0], branch[log_bins > 0])
+        folded = np.where(upper, (1 << log_bins) - 1 - index, index)
+        writer.column(folded[log_bins > 1], log_bins[log_bins > 1])
+
+    @classmethod
+    def read(cls, reader: ColumnReader, width: int) -> "Forest":
+        period, flat_order, flat_index = reader.numbers(
+            the_period=MAX_PERIOD - 1,
+            the_precision_of_breaks=MAX_FLAT_LOG_BINS + 1,
+            the_bin_of_breaks=1 << MAX_FLAT_LOG_BINS,
+        )
+        flat = Bin.received(Quantizer("jeffreys", 1 << max(flat_order - 1, 0)), flat_index)
+        kinds = reader.column("the kind of a plane", width, max(ZEROS, FAIR, MODELLED))
+        modelled = kinds == MODELLED
+        n_taps, splits = np.zeros((2, width), np.int64)
+        n_taps[modelled] = reader.column("the number of taps", modelled.sum(), MAX_TAPS)
+        splits[modelled] = reader.column("the size of a tree", modelled.sum(), MAX_SPLITS)
+        within("the size of the trees", splits.sum(), MAX_SPLITS)
+        steps = (reader.column("a tap", n_taps.sum(), MAX_DISTANCE) + 1).tolist()
+        bounds = pairwise([0, *accumulate(n_taps.tolist())])
+        taps = [tuple(accumulate(steps[a:b], initial=-1))[1:] for a, b in bounds]
+        within("a tap", max(own[-1] if own else 0 for own in taps), MAX_DISTANCE)
+        plane_of, sent = _node_planes(kinds.tolist(), splits.tolist())
+        split = np.zeros(len(sent), bool)
+        split[sent] = reader.column("the shape of a tree", np.count_nonzero(sent), 1)
+        questions = np.zeros(len(sent), np.int64)
+        asked = plane_of[split]
+        questions[split] = 1 + reader.column("a tree's tap", len(asked), MAX_TAPS, asked)
+        sent_leaves = sent[~split]
+        log_bins, upper, folded = np.zeros((3, len(sent_leaves)), np.int64)
+        log_bins[sent_leaves] = reader.column("log₂K", np.count_nonzero(sent_leaves), MAX_LOG_BINS)
+        branch, sizes = _after_split(split)[~split][log_bins > 0], log_bins[log_bins > 1]
+        upper[log_bins > 0] = reader.column("a leaf's half", len(branch), 1, branch)
+        folded[log_bins > 1] = reader.column("a leaf's bin", len(sizes), 1 << MAX_LOG_BINS, sizes)
+        if (folded << 1 >> log_bins).any():
+            raise CorruptDataError("damaged: a leaf's bin is out of range")
+        index = np.where(upper, (1 << log_bins) - 1 - folded, folded)
+        shape = (period + 1, kinds.tolist(), taps, splits.tolist(), questions)
+        return cls(*shape, log_bins, index, flat if flat_order else None)
+
+
+def _node_planes(kinds: list[int], splits: list[int]) -> tuple[I64, np.ndarray]:
+    """Each node's plane, and whether that plane is modelled, so that the node is sent."""
+    plane_of = np.repeat(np.arange(len(kinds)), [2 * count + 1 for count in splits])
+    return plane_of, np.equal(kinds, MODELLED)[plane_of]
+
+
+def _after_split(split: np.ndarray) -> np.ndarray:
+    """Whether each node is a first child. First children tend to have the lower levels."""
+    return np.concatenate(([False], split[:-1]))
+
+
+def flat_distances(taps: list[Taps]) -> I64:
+    """In bits: the element before, and every earlier element that a tap reads."""
+    width = len(taps)
+    back = {
+        -((plane - odds.distance_of(tap)) // width)
+        for plane, own in enumerate(taps)
+        for tap in own
+        if odds.distance_of(tap) > plane
+    }
+    return np.array(sorted(back | {1}), np.int64) * width

@@ -1,0 +1,1 @@
+"""Reversible maps on bytes that turn repeats into something contexts can see."""

@@ -1,0 +1,1 @@
+"""Reversible maps on elements: a palette for labels, prediction for numbers."""
