@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import click
 
-from twopart.cli import flags
+from twopart.cli import flags, plots
 from twopart.cli.failures import for_each
+from twopart.cli.names import shown
 from twopart.cli.passes import measure
 from twopart.cli.reports import findings, model_name, print_json, print_table
 from twopart.cli.sinks import Discard
@@ -55,15 +56,25 @@ def _print_comparison(name: str, ledgers: dict[str, Ledger]) -> None:
 @flags.encoder_options
 @flags.digits
 @flags.as_json
+@plots.option
+@flags.force
 @flags.quiet
 def analyze(
-    files: Sequence[str], options: Options, digits: bool, as_json: bool, quiet: bool
+    files: Sequence[str],
+    options: Options,
+    digits: bool,
+    as_json: bool,
+    plot: str | None,
+    force: bool,
+    quiet: bool,
 ) -> None:
     """Compress each FILE with every model, and print the ledgers side by side.
 
     No output is kept. --bins applies to the Bernoulli columns; --model and --quantizer choose
     which ledger is at the top level of --json.
     """
+    if plot:
+        flags.refuse_together("--plot", "a picture is of one input", {"several files": files[1:]})
 
     def job(name: str) -> None:
         with open_for_study(name, digits=digits) as source:
@@ -73,5 +84,8 @@ def analyze(
             print_json(name, ledgers[_name_of(options)], models=models)
         else:
             _print_comparison(name, ledgers)
+        if plot:
+            drawn = list(ledgers.values())
+            plots.plot_ledgers(drawn, plot, shown(name), force=force, source=source.status)
 
     for_each(files, job)

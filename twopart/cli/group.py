@@ -12,6 +12,7 @@ from twopart.cli.compress import compress
 from twopart.cli.decompress import decompress
 from twopart.cli.examine import info, test
 from twopart.cli.failures import attempt
+from twopart.cli.sweep import sweep
 from twopart.cli.verify import verify
 
 
@@ -29,7 +30,7 @@ class _Group(click.Group):
 
 @click.group(
     cls=_Group,
-    commands=[compress, decompress, verify, test, analyze, info],
+    commands=[compress, decompress, verify, test, analyze, info, sweep],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, "-V", "--version", message="%(prog)s %(version)s")
