@@ -1,8 +1,11 @@
 """A string of bits held in 64-bit words, most significant first, with zeros before its start."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from twopart.jit.kernel import U8, U64, ConstU8, Word, inline, kernel
+from twopart.jit.vectors import Vector, load
 from twopart.jit.words import ONES, at, byteswap, funnel, load_word, put, store_word, u64
 
 LEAD = 16
@@ -13,6 +16,15 @@ ORIGIN = 64 * LEAD
 _ALTERNATE = tuple(u64((2**64 - 1) // ((1 << (1 << stage)) + 1)) for stage in range(6))
 BYTES_REVERSED = 0b111000
 """An order: bit s is set if neighbouring blocks of 2^s bits change places in a word as loaded."""
+
+
+class Strings(NamedTuple):
+    """Where the strings lie in `words`. Zeros, or their own past, lie as far back as taps reach."""
+
+    n_bits: int
+    first_word: int = LEAD
+    number: int = 1
+    stride: int = 0
 
 
 def order_of(width: int, little_endian: bool) -> int:
@@ -41,6 +53,14 @@ def window(words: U64, last: int) -> Word:
     """The 64 bits that end at position `last`. Any position before the start reads zeros."""
     first = max(last - 63, 0)
     return funnel(at(words, first >> 6), at(words, (first >> 6) + 1), first)
+
+
+@inline
+def windows(words: U64, word: int, distance: int) -> Vector:
+    """Eight words from `word` on, as they were `distance` bits earlier."""
+    first = max(64 * word - distance, 0)
+    later = load(words, (first >> 6) + 1) >> 1 >> (~first & 63)
+    return load(words, first >> 6) << (first & 63) | later
 
 
 @inline

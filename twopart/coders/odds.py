@@ -22,7 +22,7 @@ ZEROS, FAIR, MODELLED = range(3)
 """Kinds of plane: all zeros and not coded; probability ½; a probability for each context."""
 
 # A plane's row in `Odds.planes`.
-KIND, TABLE, ROOT, FIRST_TAP, END_TAP, FIRST_WINDOW, END_WINDOW, ROW = range(8)
+KIND, TABLE, TABLED, FIRST_TAP, END_TAP, FIRST_WINDOW, END_WINDOW, ROW = range(8)
 
 Taps = tuple[int, ...]
 
@@ -43,10 +43,11 @@ class Odds(NamedTuple):
     taps: I64
     windows: U64
     table: U32
-    """P(one)·2³² for each context, from a plane's TABLE on, if that is not negative."""
+    """From a plane's TABLE on, an entry for each value of the context bits under its TABLED mask.
+    An even entry is P(one)·2³². An odd one is 1 + twice the node from which to walk the tree."""
     nodes: U32
-    """Otherwise a tree is walked from ROOT. A node is two entries: 0 and P(one)·2³² for a leaf;
-    else 1 + the tap it asks about, and the node to go to on a one. A zero leads to the next."""
+    """Two numbers each: 0 and P(one)·2³² for a leaf; else the bit of the context that it asks
+    about, counted from 1, and the node to go to on a one. A zero leads to the next node."""
 
 
 @lru_cache(maxsize=4096)
@@ -68,12 +69,12 @@ def windows_of(taps: Taps) -> tuple[int, ...]:
 
 
 def lay_out(kinds: Sequence[int], taps: Sequence[Taps]) -> tuple[I64, I64, U64]:
-    """`planes`, `taps` and `windows` of an `Odds`; TABLE and ROOT are left for the caller."""
+    """`planes`, `taps` and `windows` of an `Odds`; TABLE and TABLED are left for the caller."""
     windows = [windows_of(own) for own in taps]
     tap_ends = [0, *accumulate(map(len, taps))]
     window_ends = [0, *accumulate(map(len, windows))]
     rows = [
-        (kind, -1, 0, *tap_ends[plane : plane + 2], *window_ends[plane : plane + 2])
+        (kind, 0, 0, *tap_ends[plane : plane + 2], *window_ends[plane : plane + 2])
         for plane, kind in enumerate(kinds)
     ]
     return (
@@ -107,12 +108,19 @@ def context_of(
 
 
 @inline
-def probability(context: Word, planes: I64, row: int, table: U32, nodes: U32) -> Word:
-    """P(one)·2⁶⁴."""
-    if at(planes, row + TABLE) >= 0:
-        return np.uint64(at(table, at(planes, row + TABLE) + i64(context))) << 32
-    node = at(planes, row + ROOT)
+def leaf_of(context: Word, nodes: U32, node: int) -> int:
     while at(nodes, 2 * node):
-        one = context >> (at(nodes, 2 * node) - 1 & 63) & ONE
-        node += i64(one) * (i64(at(nodes, 2 * node + 1)) - node - 1) + 1
-    return np.uint64(at(nodes, 2 * node + 1)) << 32
+        if context >> (at(nodes, 2 * node) - 1 & 63) & ONE:
+            node = i64(at(nodes, 2 * node + 1))
+        else:
+            node += 1
+    return node
+
+
+@inline
+def probability(context: Word, start: int, tabled: int, table: U32, nodes: U32) -> Word:
+    """P(one)·2⁶⁴."""
+    entry = at(table, start + i64(extract_bits(context, tabled)))
+    if entry & 1:
+        entry = at(nodes, 2 * leaf_of(context, nodes, i64(entry >> 1)) + 1)
+    return np.uint64(entry) << 32

@@ -1,24 +1,24 @@
 """Bits under context odds in one stream, skipping flat regions.
 
-An element is *flat* if the elements at all of the given distances equal the one just before it. A
-flat element is one Bernoulli event, coded by gaps: whether it *breaks* the run by differing too.
-Only a break, and any element that is not flat, has its bits coded.
-
-The kernels take `count` strings at a stride, each its own code, so that a batch is one call.
+The kernels take many strings at a stride, each its own code, so that a batch is one call.
 """
 
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
-from twopart.coders.bitstring import LEAD, top_bits, window
+from twopart.coders import bilevel
+from twopart.coders.bitstring import Strings, top_bits, window
+from twopart.coders.bitstring import windows as word_windows
+from twopart.coders.flats import Flats, Marks
 from twopart.coders.gaps import gap_odds, put_step, take_step
 from twopart.coders.odds import (
     END_WINDOW,
     FIRST_WINDOW,
     KIND,
     ROW,
+    TABLE,
+    TABLED,
     ZEROS,
     Odds,
     context_of,
@@ -26,7 +26,7 @@ from twopart.coders.odds import (
 )
 from twopart.coders.stream import WINDOW, end_reading, end_writing, put_bit, take_bit
 from twopart.jit.kernel import I64, U8, U32, U64, ConstU8, Word, inline, kernel
-from twopart.jit.vectors import Vector, load, splat, store
+from twopart.jit.vectors import splat, store, where
 from twopart.jit.words import (
     ONE,
     ONES,
@@ -41,80 +41,6 @@ from twopart.jit.words import (
     trailing_zeros,
     u64,
 )
-
-_NO_WORDS = np.empty(0, np.uint64)
-
-
-class Flats(NamedTuple):
-    distances: I64
-    """In bits, ascending; the first is one element."""
-    level: Fraction
-    """The probability of a break."""
-
-
-class Marks(NamedTuple):
-    """Bit strings like the data's, with an element's first bit set if it is so. Empty: no flats."""
-
-    flat: U64 = _NO_WORDS
-    coded: U64 = _NO_WORDS
-    n_flat: int = 0
-    n_breaks: int = 0
-
-
-class Strings(NamedTuple):
-    """Where the strings lie in `words`. Zeros, or their own past, lie as far back as taps reach."""
-
-    n_bits: int
-    first_word: int = LEAD
-    number: int = 1
-    stride: int = 0
-
-
-@inline
-def _windows(words: U64, word: int, distance: int) -> Vector:
-    """Eight words from `word` on, as they were `distance` bits earlier."""
-    first = max(64 * word - distance, 0)
-    later = load(words, (first >> 6) + 1) >> 1 >> (~first & 63)
-    return load(words, first >> 6) << (first & 63) | later
-
-
-@kernel
-def _mark(words: U64, width: int, distances: I64, flat: U64, coded: U64) -> None:
-    tops = top_bits(width)
-    for word in range(LEAD, len(words) - LEAD, 8):
-        before, unlike = _windows(words, word, width), splat(ZERO)
-        for distance in distances:
-            unlike |= _windows(words, word, distance) ^ before
-        changed = load(words, word) ^ before | unlike
-        # Adding to an element's lower bits carries into its first bit if any of them is set.
-        store(flat, word, ((unlike & ~tops) + ~tops | unlike) & tops ^ tops)
-        store(coded, word, ((changed & ~tops) + ~tops | changed) & tops)
-
-
-@kernel
-def _trim(flat: U64, coded: U64, n_bits: int, number: int, stride: int, counts: I64) -> None:
-    """Clear the marks outside the strings, and count the rest."""
-    for string in range(number):
-        first = LEAD + string * stride
-        end = first + stride if string < number - 1 else len(flat)
-        last = first + (n_bits >> 6)
-        flat[last] &= ~(ONES >> (n_bits & 63))
-        coded[last] &= ~(ONES >> (n_bits & 63))
-        for word in range(last + 1, end):
-            put(flat, word, ZERO)
-            put(coded, word, ZERO)
-    n_flat = n_breaks = 0
-    for word in range(LEAD, len(flat)):
-        n_flat += popcount(at(flat, word))
-        n_breaks += popcount(at(flat, word) & at(coded, word))
-    counts[0], counts[1] = n_flat, n_breaks
-
-
-def mark(words: U64, strings: Strings, width: int, distances: I64) -> Marks:
-    flat, coded, counts = np.empty_like(words), np.empty_like(words), np.empty(2, np.int64)
-    _mark(words, width, distances, flat, coded)
-    _trim(flat, coded, strings.n_bits, strings.number, strings.stride, counts)
-    return Marks(flat, coded, *counts.tolist())
 
 
 @kernel
@@ -184,7 +110,16 @@ def _encode(
                         context = context_of(words, position, latest, phase, windows, *own)
                         bit = at(words, word) >> top - plane & ONE != ZERO
                         coder = put_bit(
-                            coder, out, bit, probability(context, planes, row, table, nodes)
+                            coder,
+                            out,
+                            bit,
+                            probability(
+                                context,
+                                at(planes, row + TABLE),
+                                at(planes, row + TABLED),
+                                table,
+                                nodes,
+                            ),
                         )
             passed += popcount(flats)
         ends[string] = end_writing(coder, out)
@@ -193,14 +128,19 @@ def _encode(
 
 
 @inline
-def _unlike(words: U64, position: int, repeated: Word, distances: I64) -> Word:
-    """Where this word stops being flat, if it goes on from `position` with the repeated element."""
-    word, ahead = position >> 6, ONES >> (position & 63)
-    put(words, word, at(words, word) & ~ahead | repeated & ahead)
-    unlike = ZERO
+def _flat_until(words: U64, position: int, repeated: Word, distances: I64, ahead: U64) -> int:
+    """Fill eight words from `position` with the repeated element. Returns the first bit of them
+    that a distance finds unlike it; `ahead` gets all such bits."""
+    word, unset = position >> 6, ONES >> (position & 63)
+    kept = at(words, word) & ~unset
+    store(words, word, where(1, splat(kept | repeated & unset), repeated))
+    unlike = splat(ZERO)
     for index in range(1, len(distances)):
-        unlike |= window(words, 64 * word + 63 - at(distances, index)) ^ repeated
-    return unlike
+        unlike |= word_windows(words, word, at(distances, index)) ^ repeated
+    unlike = where(1, unlike & unset, unlike)
+    store(ahead, 0, unlike)
+    first = trailing_zeros((unlike != 0) | u64(128))
+    return 64 * (word + first) + leading_zeros(at(ahead, first))
 
 
 @kernel
@@ -219,6 +159,7 @@ def _decode(
     order: int,
     data: ConstU8,
     ends: I64,
+    ahead: U64,
 ) -> None:
     """`ends` gives the byte where each code starts, and gets the bit where it ends, or -1."""
     width = len(planes) // ROW
@@ -230,44 +171,47 @@ def _decode(
         first = 64 * (first_word + string * stride)
         coder = byteswap(load_word(data, ends[string])), ONES, ends[string]
         position, latest = first, window(words, first - 1)
-        quiet, breaking, known, unlike = 0, False, -1, ZERO
+        quiet, breaking, known = 0, False, -1
         while position < first + n_bits:
             before = latest & element
-            repeated, broken = before * spread, False
-            if len(distances) and (latest ^ repeated) & near == ZERO:
-                if known != position >> 6:
-                    known, unlike = position >> 6, _unlike(words, position, repeated, distances)
-                room = min(64 - (position & 63), first + n_bits - position)
-                run = min(leading_zeros(unlike << (position & 63)), room) >> log_width
-                if run and not quiet and not breaking:
-                    coder, quiet = take_step(coder, data, odds, order)
-                    breaking = quiet >> order == 0
-                if run and quiet:
-                    run = min(run, quiet)
-                    quiet -= run
-                    position += run << log_width
-                    latest = funnel(latest, repeated, run << log_width)
-                    latest = repeated if run << log_width == 64 else latest
-                    put(words, position - 1 >> 6, latest << (-position & 63))
+            repeated = before * spread
+            # While the element stays the same, `ahead` still shows what is not flat in this word.
+            if (
+                len(distances)
+                and (latest ^ repeated) & near == ZERO
+                and (known != position >> 6 or leading_zeros(ahead[0] << (position & 63)) >= width)
+            ):
+                known, end = position >> 6, _flat_until(words, position, repeated, distances, ahead)
+                run, start = min(end, first + n_bits) - position >> log_width, position
+                while run and (quiet or not breaking):
+                    if not quiet:
+                        coder, quiet = take_step(coder, data, odds, order)
+                        breaking = quiet >> order == 0
+                    taken = min(run, quiet)
+                    run, quiet, position = (
+                        run - taken,
+                        quiet - taken,
+                        position + (taken << log_width),
+                    )
+                breaking &= not run
+                moved = position - start
+                latest = funnel(latest, repeated, moved) if moved < 64 else repeated
+                if moved and not run:
                     continue
-                broken = run > 0
-                breaking &= not broken
             phase = (position - first >> log_width) % period if period > 1 else 0
             for row in range(0, len(planes), ROW):
-                if broken and width == 1:
-                    bit = before == ZERO
-                elif at(planes, row + KIND) == ZEROS:
-                    bit = False
-                else:
+                bit = False
+                if at(planes, row + KIND) != ZEROS:
                     own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
                     context = context_of(words, position, latest, phase, windows, *own)
-                    coder, bit = take_bit(
-                        coder, data, probability(context, planes, row, table, nodes)
-                    )
+                    tabled = at(planes, row + TABLE), at(planes, row + TABLED)
+                    coder, bit = take_bit(coder, data, probability(context, *tabled, table, nodes))
                 latest = latest << 1 | u64(bit)
                 put(words, position >> 6, latest << (~position & 63))
                 position += 1
             known = known if latest & element == before else -1
+        words[position >> 6] &= ~(ONES >> (position & 63))
+        store(words, (position >> 6) + 1, splat(ZERO))
         ends[string] = -1 if breaking else end_reading(coder, data)
 
 
@@ -301,5 +245,11 @@ def decode(
     model = (odds.period, odds.planes, odds.windows, odds.table, odds.nodes)
     distances, level = flats or _NO_FLATS
     place, ends = (strings.n_bits, strings.first_word, strings.stride), starts.copy()
-    _decode(words, *place, *model, distances, *gap_odds(level), data, ends)
+    runs = (distances, *gap_odds(level))
+    if odds.width == 1 and odds.planes[KIND] != ZEROS:
+        bilevel.decode(
+            words, *place, *model, *runs, data, ends, odds.taps, np.zeros(128, np.uint32)
+        )
+    else:
+        _decode(words, *place, *model, *runs, data, ends, np.empty(8, np.uint64))
     return ends

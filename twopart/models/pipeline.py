@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twopart.coders import bitstring
-from twopart.coders.bitstring import BYTES_REVERSED, order_of
+from twopart.coders.bitstring import BYTES_REVERSED, Strings, order_of
 from twopart.coders.integers import ColumnReader, ColumnWriter
-from twopart.coders.serial import Strings
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, U64, ConstU8
 from twopart.models.repeats import blocksort

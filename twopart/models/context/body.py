@@ -6,9 +6,9 @@ from math import lcm
 import numpy as np
 
 from twopart.coders import bitstring, lanes, serial
-from twopart.coders.bitstring import LEAD
+from twopart.coders.bitstring import LEAD, Strings
 from twopart.coders.fields import Cursor, Piece
-from twopart.coders.serial import Marks, Strings
+from twopart.coders.flats import Marks, mark
 from twopart.coders.slices import SHORTEST_SEGMENT, from_slices, to_slices
 from twopart.coders.stream import padded
 from twopart.errors import CorruptDataError
@@ -24,12 +24,12 @@ _ACCOUNTED = 1 << 21
 
 def table_taps(body_bits: float) -> int:
     """How large a table repays filling it, for a body of this length."""
-    return int(32 * body_bits).bit_length()
+    return int(body_bits).bit_length()
 
 
 def marks_of(words: U64, strings: Strings, forest: Forest) -> Marks:
     flats = forest.flats
-    return serial.mark(words, strings, forest.width, flats.distances) if flats else Marks()
+    return mark(words, strings, forest.width, flats.distances) if flats else Marks()
 
 
 def encode_stream(words: U64, n_bits: int, forest: Forest, expected_bits: float) -> ConstU8:

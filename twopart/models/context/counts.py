@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from twopart.coders.bitstring import ORIGIN, top_bits, window
-from twopart.coders.odds import FAIR, MODELLED, Taps, context_of, windows_of
-from twopart.coders.serial import Marks, Strings
+from twopart.coders.bitstring import ORIGIN, Strings, top_bits, window
+from twopart.coders.flats import Marks
+from twopart.coders.odds import FAIR, MODELLED, Taps, context_of, leaf_of, windows_of
 from twopart.jit.kernel import F64, I64, U32, U64, Word, kernel
 from twopart.jit.words import ONE, ONES, at, i64, leading_zeros, put, u64
 from twopart.models.context.forest import Forest, leaf_levels
@@ -72,11 +72,7 @@ def _merge(rows: U64, weights: U32, seen: U32) -> int:
 @kernel
 def _count_leaves(rows: U64, weights: U32, nodes: U32, root: int, counts: F64) -> None:
     for index in range(len(rows)):
-        row, node = rows[index], root
-        while at(nodes, 2 * node):
-            one = row >> (at(nodes, 2 * node) - 1 & 63) & ONE
-            node = i64(at(nodes, 2 * node + 1)) if one else node + 1
-        counts[2 * node + i64(row >> 63)] += weights[index]
+        counts[2 * leaf_of(rows[index], nodes, root) + i64(rows[index] >> 63)] += weights[index]
 
 
 class Sample:
@@ -112,7 +108,7 @@ class Sample:
 
     def ideal_bits(self, forest: Forest) -> float:
         """−log₂ P(the sampled elements' bits), from the true levels."""
-        nodes, counts = forest.odds(0).nodes, np.zeros(2 * len(forest.questions))
+        nodes, counts = forest.nodes, np.zeros(2 * len(forest.questions))
         for plane, kind in enumerate(forest.kinds):
             if kind == MODELLED:
                 _count_leaves(

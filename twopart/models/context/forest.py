@@ -8,12 +8,12 @@ import numpy as np
 
 from twopart.coders import odds
 from twopart.coders.fields import within
+from twopart.coders.flats import Flats
 from twopart.coders.integers import ColumnReader, ColumnWriter
-from twopart.coders.odds import FAIR, MODELLED, ROOT, ROW, TABLE, ZEROS, Odds, Taps
-from twopart.coders.serial import Flats
+from twopart.coders.odds import FAIR, MODELLED, ROW, TABLE, TABLED, ZEROS, Odds, Taps
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import F64, I64, U32, kernel
-from twopart.jit.words import i64, put
+from twopart.jit.words import i64, popcount, put, trailing_zeros
 from twopart.models.bernoulli import Bin
 from twopart.theory.quantizers import LEVEL_BITS, Quantizer, sin_squared_table
 
@@ -23,15 +23,16 @@ MAX_PERIOD = 1 << odds.PHASE_TAPS
 MAX_SPLITS = 1 << 17
 MAX_LOG_BINS = 12
 MAX_FLAT_LOG_BINS = 16
-_TABLE_TAPS = 20
-_TABLE_ENTRIES = 1 << 22
+MAX_FLAT_DISTANCES = 64
+_TABLE_TAPS = 16
+_STACK = 3 * (MAX_TAPS + 1)
 
 
 @cache
 def leaf_levels() -> tuple[U32, F64]:
-    """Every level a leaf can have, times 2³² and as a float. `level_index` finds one."""
+    """Every level a leaf can have, as an even fraction of 2³² and as a float. `level_index` finds one."""
     exact = sin_squared_table(2 << MAX_LOG_BINS)
-    scaled = np.array([level >> LEVEL_BITS - 32 for level in exact], np.uint32)
+    scaled = np.array([level >> LEVEL_BITS - 31 << 1 for level in exact], np.uint32)
     return scaled, np.array(exact, np.float64) / 2.0**LEVEL_BITS
 
 
@@ -41,33 +42,52 @@ def level_index(log_bins: I64, bin_index: I64) -> I64:
 
 
 @kernel
-def _link(nodes: U32, root: int, end: int, table: U32, start: int, n_taps: int, stack: I64) -> bool:
-    """Point each split at its second child, and fill the table unless `start` is negative.
+def _link(nodes: U32, root: int, end: int, n_taps: int, sizes: I64, use: I64, stack: I64) -> bool:
+    """Point each split at its second child, and add up in `use` how often each tap is asked about.
 
     False unless the nodes are exactly one tree in which no path asks about a tap twice.
     """
-    depth = asked = answers = 0
+    depth = asked = 0
     for node in range(root, end):
         tap = i64(nodes[2 * node]) - 1
         if tap >= 0:
             if tap >= n_taps or asked >> tap & 1:
                 return False
             asked |= 1 << tap
-            stack[depth], stack[depth + 1], stack[depth + 2] = node, asked, answers | 1 << tap
-            depth += 3
+            stack[depth], stack[depth + 1] = node, asked
+            depth += 2
             continue
-        free, others = (1 << n_taps) - 1 & ~asked, 0
-        while start >= 0:
-            put(table, start + (answers | others), nodes[2 * node + 1])
+        while asked:
+            use[trailing_zeros(asked)] += sizes[node]
+            asked &= asked - 1
+        if not depth:
+            return node == end - 1
+        depth -= 2
+        nodes[2 * stack[depth] + 1], asked = node + 1, stack[depth + 1]
+    return False
+
+
+@kernel
+def _fill(nodes: U32, root: int, tabled: int, table: U32, stack: I64) -> None:
+    """Follow the tree for as long as it asks about tabled taps."""
+    node, depth, free, answers = root, 0, len(table) - 1, 0
+    while depth >= 0:
+        tap = i64(nodes[2 * node]) - 1
+        if tap >= 0 and tabled >> tap & 1:
+            bit = 1 << popcount(tabled & (1 << tap) - 1)
+            free ^= bit
+            stack[depth], stack[depth + 1] = nodes[2 * node + 1], free
+            stack[depth + 2] = answers | bit
+            node, depth = node + 1, depth + 3
+            continue
+        entry, others = i64(nodes[2 * node + 1]) if tap < 0 else 2 * node + 1, 0
+        while True:
+            put(table, answers | others, entry)
             others = others - free & free  # The next subset of the taps not asked about.
             if not others:
                 break
-        if not depth:
-            return node == end - 1
         depth -= 3
-        nodes[2 * stack[depth] + 1] = node + 1
-        asked, answers = stack[depth + 1], stack[depth + 2]
-    return False
+        node, free, answers = stack[depth], stack[depth + 1], stack[depth + 2]
 
 
 @dataclass
@@ -83,6 +103,8 @@ class Forest:
     bin_index: I64
     flat: Bin | None
     """The level of a break, if flat elements are skipped."""
+    flat_lags: tuple[int, ...]
+    """In elements, ascending from 1: those that must be alike for an element to be flat."""
     _odds: dict[int, Odds] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -104,7 +126,7 @@ class Forest:
 
     @cached_property
     def flats(self) -> Flats | None:
-        return self.flat and Flats(flat_distances(self.taps), self.flat.level)
+        return self.flat and Flats(np.array(self.flat_lags) * self.width, self.flat.level)
 
     @cached_property
     def node_levels(self) -> I64:
@@ -113,34 +135,48 @@ class Forest:
         indices[self.questions == 0] = level_index(self.log_bins, self.bin_index)
         return indices
 
+    @cached_property
+    def _linked(self) -> tuple[U32, I64]:
+        """The nodes as `Odds` has them, and for each plane and tap how much it is used."""
+        nodes = np.empty(2 * len(self.questions), np.uint32)
+        nodes[::2], nodes[1::2] = self.questions, leaf_levels()[0][self.node_levels]
+        sizes = np.zeros(len(self.questions), np.int64)
+        sizes[self.questions == 0] = 1 << 2 * self.log_bins  # K² is about a leaf's count.
+        use, stack = np.zeros((self.width, MAX_TAPS), np.int64), np.empty(_STACK, np.int64)
+        for plane, (root, end) in enumerate(pairwise(self.roots)):
+            if not _link(nodes, root, end, len(self.taps[plane]), sizes, use[plane], stack):
+                raise CorruptDataError("damaged: a tree is malformed")
+        return nodes, use
+
+    @property
+    def nodes(self) -> U32:
+        return self._linked[0]
+
     def odds(self, table_taps: int) -> Odds:
-        """Planes with up to `table_taps` taps get a table, which is slow to fill but fast to use."""
-        table_taps = min(table_taps, self.most_taps, _TABLE_TAPS)
-        while sum(1 << len(own) for own in self.taps if len(own) <= table_taps) > _TABLE_ENTRIES:
-            table_taps -= 1
-        built = self._odds
+        """The most used `table_taps` taps of a plane index a table: slow to fill, fast to use."""
+        table_taps, built = min(table_taps, self.most_taps, _TABLE_TAPS), self._odds
         if not built or max(built) < table_taps:
             built = self._odds = {table_taps: self._build(table_taps)}
         return built[max(built)]
 
     def _build(self, table_taps: int) -> Odds:
         planes, taps, windows = odds.lay_out(self.kinds, self.taps)
-        sizes = [1 << len(own) if len(own) <= table_taps else 0 for own in self.taps]
-        starts = [
-            end - size if size else -1 for end, size in zip(accumulate(sizes), sizes, strict=True)
-        ]
-        planes[TABLE::ROW], planes[ROOT::ROW] = starts, self.roots[:-1]
-        nodes = np.empty(2 * len(self.questions), np.uint32)
-        nodes[::2], nodes[1::2] = self.questions, leaf_levels()[0][self.node_levels]
-        table, stack = np.empty(sum(sizes), np.uint32), np.empty(3 * MAX_TAPS, np.int64)
-        for (root, end), start, own in zip(pairwise(self.roots), starts, self.taps, strict=True):
-            if not _link(nodes, root, end, table, start, len(own), stack):
-                raise CorruptDataError("damaged: a tree is malformed")
+        (nodes, use), stack = self._linked, np.empty(_STACK, np.int64)
+        counts = [min(len(own), table_taps) for own in self.taps]
+        ranked = np.argsort(-use, kind="stable").tolist()
+        masks = [sum(1 << tap for tap in own[:n]) for own, n in zip(ranked, counts, strict=True)]
+        starts = [0, *accumulate(1 << count for count in counts)]
+        planes[TABLE::ROW], planes[TABLED::ROW] = starts[:-1], masks
+        table = np.empty(starts[-1], np.uint32)
+        for plane, (start, end) in enumerate(pairwise(starts)):
+            _fill(nodes, self.roots[plane], masks[plane], table[start:end], stack)
         return Odds(self.width, self.period, planes, taps, windows, table, nodes)
 
     def write(self, writer: ColumnWriter) -> None:
-        flat = (self.flat.header_bits + 1, self.flat.k - 1) if self.flat else (0, 0)
-        writer.column((self.period - 1, *flat))
+        writer.column((self.period - 1, len(self.flat_lags)))
+        if self.flat:
+            writer.column((self.flat.header_bits, self.flat.k - 1))
+            writer.column([b - a - 1 for a, b in pairwise(self.flat_lags)])
         writer.column(self.kinds)
         modelled = [plane for plane, kind in enumerate(self.kinds) if kind == MODELLED]
         writer.column([len(self.taps[plane]) for plane in modelled])
@@ -160,12 +196,16 @@ class Forest:
 
     @classmethod
     def read(cls, reader: ColumnReader, width: int) -> "Forest":
-        period, flat_order, flat_index = reader.numbers(
-            the_period=MAX_PERIOD - 1,
-            the_precision_of_breaks=MAX_FLAT_LOG_BINS + 1,
-            the_bin_of_breaks=1 << MAX_FLAT_LOG_BINS,
+        period, n_lags = reader.numbers(
+            the_period=MAX_PERIOD - 1, the_number_of_flat_lags=MAX_FLAT_DISTANCES
         )
-        flat = Bin.received(Quantizer("jeffreys", 1 << max(flat_order - 1, 0)), flat_index)
+        flat = None
+        flat_lags: tuple[int, ...] = ()
+        if n_lags:
+            log, header = reader.numbers(log_K=MAX_FLAT_LOG_BINS, a_bin=1 << MAX_FLAT_LOG_BINS)
+            flat = Bin.received(Quantizer("jeffreys", 1 << log), header)
+            steps = (reader.column("a flat lag", n_lags - 1, MAX_DISTANCE) + 1).tolist()
+            flat_lags = tuple(accumulate(steps, initial=1))
         kinds = reader.column("the kind of a plane", width, max(ZEROS, FAIR, MODELLED))
         modelled = kinds == MODELLED
         n_taps, splits = np.zeros((2, width), np.int64)
@@ -192,7 +232,7 @@ class Forest:
             raise CorruptDataError("damaged: a leaf's bin is out of range")
         index = np.where(upper, (1 << log_bins) - 1 - folded, folded)
         shape = (period + 1, kinds.tolist(), taps, splits.tolist(), questions)
-        return cls(*shape, log_bins, index, flat if flat_order else None)
+        return cls(*shape, log_bins, index, flat, flat_lags)
 
 
 def _node_planes(kinds: list[int], splits: list[int]) -> tuple[I64, np.ndarray]:
@@ -204,15 +244,3 @@ def _node_planes(kinds: list[int], splits: list[int]) -> tuple[I64, np.ndarray]:
 def _after_split(split: np.ndarray) -> np.ndarray:
     """Whether each node is a first child. First children tend to have the lower levels."""
     return np.concatenate(([False], split[:-1]))
-
-
-def flat_distances(taps: list[Taps]) -> I64:
-    """In bits: the element before, and every earlier element that a tap reads."""
-    width = len(taps)
-    back = {
-        -((plane - odds.distance_of(tap)) // width)
-        for plane, own in enumerate(taps)
-        for tap in own
-        if odds.distance_of(tap) > plane
-    }
-    return np.array(sorted(back | {1}), np.int64) * width

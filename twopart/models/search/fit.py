@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twopart.coders import lanes, serial
-from twopart.coders.bitstring import LEAD
+from twopart.coders import lanes
+from twopart.coders.bitstring import LEAD, Strings
+from twopart.coders.flats import Marks, mark
 from twopart.coders.odds import FAIR, MODELLED, PHASE_TAPS, ZEROS, Taps, distance_of
-from twopart.coders.serial import Marks, Strings
 from twopart.jit.kernel import I64, U64
 from twopart.models.bernoulli import Bin
 from twopart.models.context.counts import Sample
 from twopart.models.context.forest import (
+    MAX_FLAT_DISTANCES,
     MAX_FLAT_LOG_BINS,
     MAX_LOG_BINS,
     MAX_SPLITS,
     MAX_TAPS,
     Forest,
-    flat_distances,
     leaf_levels,
     level_index,
 )
@@ -31,6 +31,9 @@ from twopart.theory.quantizers import Quantizer, default_bins
 _TAP_BITS = 9.0
 """About what naming a tap costs."""
 _NEARLY_FAIR = 0.998
+
+
+Lags = tuple[int, ...]
 
 
 class Source(NamedTuple):
@@ -49,14 +52,14 @@ class Source(NamedTuple):
         seen = f"{np.bitwise_or.reduce(self.words):064b}"
         return tuple("1" in seen[plane :: self.width] for plane in range(self.width))
 
-    def marks(self, taps: list[Taps]) -> Marks:
+    def marks(self, lags: Lags) -> Marks:
         """Empty unless enough elements are flat for skipping them to pay."""
         words = self.words[LEAD:-LEAD]
         spacing = len(words) // 1024 | 1
         alike = np.count_nonzero(words[1::spacing] == words[:-1:spacing])
-        if alike * spacing < len(words) // 16 or self.strings.n_bits < 4096:
+        if not lags or alike * spacing < len(words) // 16 or self.strings.n_bits < 4096:
             return Marks()
-        marks = serial.mark(self.words, self.strings, self.width, flat_distances(taps))
+        marks = mark(*self, np.array(lags) * self.width)
         pays = marks.n_flat > self.elements // 8 and marks.n_breaks < marks.n_flat // 8
         return marks if pays else Marks()
 
@@ -67,6 +70,7 @@ class Growth:
 
     source: Source
     period: int
+    flat_lags: Lags
     marks: Marks
     scale: float
     bits: float
@@ -108,16 +112,25 @@ def grow(
     taps: dict[int, Taps],
     fair: set[int],
     size: int,
-    skip_flats: bool,
+    flat_lags: Lags,
     thrift: float = 1.0,
 ) -> Growth:
     """Trees for the planes in `taps`, from about `size` elements. The others are fair or zeros."""
     listed = [taps.get(plane, ()) for plane in range(source.width)]
-    marks = source.marks(listed) if skip_flats else Marks()
+    marks = source.marks(flat_lags)
     sample, grower = Sample(*source, period, marks, size), Grower(thrift)
     count = len(sample.places)
     bits = entropy_bits(marks.n_breaks, marks.n_flat) + len(fair) * sample.population
-    growth = Growth(source, period, marks, sample.scale, bits, listed, fair=set(fair))
+    growth = Growth(
+        source,
+        period,
+        flat_lags if marks.n_flat else (),
+        marks,
+        sample.scale,
+        bits,
+        listed,
+        fair=set(fair),
+    )
     for plane, own in taps.items():
         tree = grower.grow(*sample.rows(plane, own), count, len(own), MAX_SPLITS // len(taps))
         used = np.count_nonzero(np.bincount(tree.questions)[1:])
@@ -133,6 +146,38 @@ def grow(
     return growth
 
 
+def _lag_of(tap: int, plane: int, width: int) -> int:
+    """How many elements back a tap reads; not positive for the element itself or the phase."""
+    return -((plane - distance_of(tap)) // width)
+
+
+def _all_lags(taps: dict[int, Taps], width: int) -> Lags:
+    lags = {_lag_of(tap, plane, width) for plane, own in taps.items() for tap in own}
+    return (1, *sorted(lag for lag in lags if lag > 1))[:MAX_FLAT_DISTANCES]
+
+
+def flat_lags(growth: Growth, price: float) -> Lags:
+    """Each lag makes fewer elements flat. It is kept if the breaks that it foresees save `price`
+    bits for each further bit to be coded."""
+    if not growth.marks.n_flat:
+        return ()
+    source, gains = growth.source, Counter[int]()
+    for plane in growth.trees:
+        for tap, gain in growth.gains(plane).items():
+            gains[_lag_of(tap, plane, source.width)] += gain
+    planes = len(growth.trees) + len(growth.fair)
+    kept, now = [1], mark(*source, np.array([source.width]))
+    for lag in [lag for lag, _ in gains.most_common(MAX_FLAT_DISTANCES - 1) if lag > 1]:
+        then = mark(*source, np.array([1, lag]) * source.width, now)
+        moved, foreseen = now.n_flat - then.n_flat, now.n_breaks - then.n_breaks
+        saved = entropy_bits(now.n_breaks, now.n_flat) - entropy_bits(then.n_breaks, then.n_flat)
+        # A wider element that breaks a run is coded again, by trees that do not know it did.
+        saved += 2 * foreseen * (planes > 1) - entropy_bits(foreseen, moved)
+        if saved > price * moved * planes + 2 * _TAP_BITS:
+            kept, now = [*kept, lag], then
+    return tuple(sorted(kept))
+
+
 def survey(source: Source, geometry: Geometry, size: int, rounds: int = 1) -> Growth:
     """Trees over many candidate taps. A later round offers the best so far, and fresh ones."""
     live, reach = source.live(), source.strings.n_bits // source.width
@@ -142,7 +187,10 @@ def survey(source: Source, geometry: Geometry, size: int, rounds: int = 1) -> Gr
         for plane in range(source.width)
         if live[plane]
     }
-    growth, offered = grow(source, geometry.period, taps, set(), size, True), MAX_TAPS
+    growth, offered = (
+        grow(source, geometry.period, taps, set(), size, _all_lags(taps, source.width)),
+        MAX_TAPS,
+    )
     for _ in range(rounds - 1):
         fresh = MAX_TAPS // 2
         taps = best_taps(growth, MAX_TAPS - fresh)
@@ -150,7 +198,9 @@ def survey(source: Source, geometry: Geometry, size: int, rounds: int = 1) -> Gr
             plane: tuple(sorted(own + offers[plane][offered : offered + fresh]))
             for plane, own in taps.items()
         }
-        growth = grow(source, geometry.period, taps, growth.fair, size, True)
+        growth = grow(
+            source, geometry.period, taps, growth.fair, size, _all_lags(taps, source.width)
+        )
         offered += fresh
     return growth
 
@@ -193,13 +243,14 @@ def forest_of(growth: Growth) -> Forest:
     questions, totals, ones = np.concatenate(columns, axis=1)
     flat = None
     if marks.n_flat:
-        distances = flat_distances(taps)
-        if len(distances) < len(flat_distances(growth.taps)):  # Fewer taps make more elements flat.
-            marks = serial.mark(*growth.source, distances)
         bins = min(default_bins(marks.n_flat), 1 << MAX_FLAT_LOG_BINS)
         flat = Bin.fitted(Quantizer("jeffreys", bins), marks.n_breaks, marks.n_flat)
     phased = any(own and own[0] < PHASE_TAPS for own in taps)
     shape = (growth.period if phased else 1, kinds, taps, [own.shape[1] // 2 for own in columns])
     return Forest(
-        *shape, questions, *_quantised(totals[questions == 0], ones[questions == 0]), flat
+        *shape,
+        questions,
+        *_quantised(totals[questions == 0], ones[questions == 0]),
+        flat,
+        growth.flat_lags,
     )

@@ -16,7 +16,7 @@ from twopart.models.repeats.copies import Copies
 from twopart.models.repeats.probe import Repeats
 from twopart.models.search import fit
 from twopart.models.search.effort import Effort
-from twopart.models.search.fit import Growth, Source
+from twopart.models.search.fit import Growth, Lags, Source
 from twopart.models.search.plans import Plan, best_plan
 from twopart.models.search.structure import Layout, Structure
 from twopart.theory.lengths import ideal_body_bits
@@ -107,13 +107,13 @@ def _suits_lanes(growth: Growth, effort: Effort) -> bool:
 
 
 def _finished(
-    plan: Plan, earlier: Growth, taps: dict[int, Taps], laned: bool, effort: Effort
+    plan: Plan, earlier: Growth, taps: dict[int, Taps], lags: Lags, laned: bool, effort: Effort
 ) -> tuple[Fit, float]:
     """Grow the final trees, from enough elements that their levels are all but exact."""
     source = earlier.source
     wanted = 2000 * earlier.n_leaves * source.elements / max(earlier.bits, 1)
     size = int(min(wanted, effort.counted_bits / max(len(taps), 4))) + 4096
-    growth = fit.grow(source, earlier.period, taps, earlier.fair, size, not laned)
+    growth = fit.grow(source, earlier.period, taps, earlier.fair, size, lags)
     laned = laned and growth.rounding_loss() < _ROUNDING_LOSS * growth.bits
     hypothesis = Hypothesis(plan.pipeline, fit.forest_of(growth), plan.layout.geometry.row)
     rate = growth.bits / max(source.strings.n_bits, 1)
@@ -130,7 +130,9 @@ def _candidate(surveyed: _Surveyed, effort: Effort) -> Candidate:
     # Speed is bought only where there is enough data for it to be felt.
     size = min(growth.source.strings.n_bits / (1 << 26), 1)
     taps = fit.best_taps(growth, most, laned * size * effort.lane_loss / 4 * growth.bits)
-    found, bits = _finished(plan, growth, taps, laned, effort)
+    found, bits = _finished(
+        plan, growth, taps, () if laned else fit.flat_lags(growth, effort.flat_price), laned, effort
+    )
     return Candidate(found, growth.source, particulars, bits + surveyed.bits - growth.bits)
 
 
@@ -207,9 +209,9 @@ class Search:
             plane: forest.taps[plane] for plane, kind in enumerate(forest.kinds) if kind == MODELLED
         }
         fair = {plane for plane, kind in enumerate(forest.kinds) if kind == FAIR}
-        regrown = fit.grow(source, forest.period, taps, fair, size, bool(forest.flat))
+        regrown = fit.grow(source, forest.period, taps, fair, size, forest.flat_lags)
         if bits <= regrown.bits:
             return Candidate(latest, source, particulars, bits)
         laned = latest.loss_a_lane is not None
-        found, bits = _finished(latest.plan, regrown, taps, laned, self._effort)
+        found, bits = _finished(latest.plan, regrown, taps, forest.flat_lags, laned, self._effort)
         return Candidate(found, source, particulars, bits)

@@ -1,6 +1,7 @@
 """Which earlier bits are worth offering to a tree."""
 
 from functools import lru_cache
+from math import cos, hypot, pi, sin
 from typing import NamedTuple
 
 from twopart.coders.odds import Taps, tap_at
@@ -18,17 +19,32 @@ class Geometry(NamedTuple):
     """Trees may ask for an element's index modulo this."""
 
 
+def _spiral(count: int, outer: float) -> list[tuple[float, int, int]]:
+    """Points over the half plane above, thinning out from a radius of 3."""
+    turns = [
+        (3 * (outer / 3) ** (point / count), point * 0.618034 % 1 * pi) for point in range(count)
+    ]
+    return [
+        (radius, round(radius * sin(angle)), round(radius * cos(angle))) for radius, angle in turns
+    ]
+
+
+# (remoteness, rows up, elements left). Far pixels tell little apart, so a few of many will do.
+_AROUND = [(hypot(up, left), up, left) for up in range(4) for left in range(-3 if up else 1, 4)]
+_AROUND = [point for point in _AROUND if point[0] <= 3] + _spiral(56, 13)
+_AROUND += [(13 + radius, up, left) for radius, up, left in _spiral(150, 24)]
+_ALONG = [(left**0.7, 0, left) for left in range(1, 2 * MAX_TAPS + 1)]
+
+
 @lru_cache(maxsize=256)
 def neighbours(geometry: Geometry) -> tuple[tuple[float, int], ...]:
     """(remoteness, distance) of earlier elements, nearest first. The one before is about 1."""
     channels, row, lags, _ = geometry
     found = [(0.9 + 0.25 * min(back, 8) ** 1.5, back) for back in range(1, min(channels, 9))]
-    for up in range(9 if row else 1):
-        for left in range(-8 if up else 1, 9 if row else MAX_TAPS + 1):
-            remoteness = (up * up + left * left) ** (0.5 if row else 0.35)
-            found.append((remoteness, up * row + left * channels))
-            if channels > 1:
-                found += [(remoteness + 1.2, up * row + left * channels + side) for side in (1, -1)]
+    for remoteness, up, left in _AROUND if row else _ALONG:
+        found.append((remoteness, up * row + left * channels))
+        if channels > 1:
+            found += [(remoteness + 1.2, up * row + left * channels + side) for side in (1, -1)]
     for rank, lag in enumerate(lags):
         found.append((1.6 + 0.35 * rank, lag))
         found += [(2.9 + 0.5 * rank, lag + side) for side in (channels, -channels, row, -row)]

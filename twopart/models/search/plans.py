@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twopart.coders.serial import Strings
+from twopart.coders.bitstring import Strings
 from twopart.jit.kernel import I64, ConstU8
 from twopart.models.pipeline import Pipeline
 from twopart.models.search.effort import Effort

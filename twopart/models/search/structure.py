@@ -87,6 +87,7 @@ def _peaks(totals: F64) -> list[int]:
     strength = np.maximum(dips, -0.8 * dips)
     listed = np.flatnonzero(strength > max(_SIGNIFICANT * noise, 0.15 * strength.max()))
     # Among near equals the shortest lag is the true period, and the others its multiples.
+    listed = listed[listed > 0]  # The first may only be the slope down to the shortest lags.
     lags = listed + side + 1
     ranked = lags[np.argsort(-strength[listed] * lags**-0.06)[:64]].tolist()
     peaks: list[int] = []

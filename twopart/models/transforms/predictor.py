@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from twopart.coders.bitstring import Strings
 from twopart.coders.integers import ColumnReader, ColumnWriter, unzigzag, zigzag
-from twopart.coders.serial import Strings
 from twopart.jit.kernel import I64, U64, kernel
 from twopart.jit.words import ONES, ZERO, at, i64, put, u64
 
