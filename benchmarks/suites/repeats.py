@@ -18,6 +18,7 @@ from benchmarks.goals import Goal, print_goals
 from benchmarks.race import framed, race, race_each, require, round_trip
 from benchmarks.settings import Settings
 from benchmarks.timing import KIB, MIB, best_times, print_table
+from twopart.models.repeats.probe import Repeats
 from twopart.options import DEFAULT_FRAME_SIZE
 
 
@@ -132,8 +133,6 @@ def _compressed(settings: Settings) -> list[Goal]:
 
 
 def _probe(settings: Settings) -> list[Goal]:
-    from twopart.models.repeats.probe import repeated_share
-
     makers: dict[str, Callable[[int], bytes]] = {
         "bits at θ = 0.3": partial(inputs.biased_bits, theta=0.3),
         **{kind: inputs.KINDS[kind] for kind in ("noise", "floats", "timestamps")},
@@ -144,7 +143,7 @@ def _probe(settings: Settings) -> list[Goal]:
         for n_bytes in (128 * KIB, settings.capped(DEFAULT_FRAME_SIZE)):
             data = make(n_bytes)
             jobs: dict[str, Callable[[], object]] = {
-                "look": partial(repeated_share, np.frombuffer(data, np.uint8), 8.0),
+                "look": partial(Repeats.of, np.frombuffer(data, np.uint8)),
                 "compress": partial(compress, data),
             }
             look, whole = best_times(jobs, settings.repeats).values()
