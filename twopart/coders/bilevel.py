@@ -7,7 +7,7 @@ import numpy as np
 
 from twopart.coders.bitstring import window
 from twopart.coders.gaps import take_step
-from twopart.coders.odds import PHASE_TAPS, TABLED, probability
+from twopart.coders.odds import PHASE_TAPS, TABLE, TABLED, probability
 from twopart.coders.stream import end_reading, take_bit
 from twopart.jit.kernel import I64, U32, U64, ConstU8, inline, kernel
 from twopart.jit.vectors import splat, store, where
@@ -47,8 +47,7 @@ def decode(
     period: int,
     planes: I64,
     windows: U64,
-    table: U32,
-    nodes: U32,
+    table: U64,
     distances: I64,
     odds: U64,
     order: int,
@@ -57,7 +56,8 @@ def decode(
     taps: I64,
     far: U32,
 ) -> None:
-    phase_taps, near_taps, near_shift, tabled = windows[1], windows[4], windows[5], planes[TABLED]
+    phase_taps, near_taps, near_shift = windows[1], windows[4], windows[5]
+    root = planes[TABLED], planes[TABLE]
     first_far, near, n_near = len(taps), ZERO, 0
     while first_far and taps[first_far - 1] >= PHASE_TAPS + 64:
         first_far -= 1
@@ -99,7 +99,7 @@ def decode(
                     phase = np.uint32(64 * (word - first) + place) % np.uint32(period)
                     context |= extract_bits(phase, phase_taps)
                 context |= extract_bits(latest, near_taps) << (near_shift & 63)
-                coder, bit = take_bit(coder, data, probability(context, 0, tabled, table, nodes))
+                coder, bit = take_bit(coder, data, probability(context, *root, table))
                 latest, place = latest << 1 | u64(bit), place + 1
             words[word] = latest << 64 - end
         ends[string] = -1 if breaking else end_reading(coder, data)

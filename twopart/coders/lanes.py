@@ -188,8 +188,8 @@ def _decode(
 
 
 def _prepare(odds: Odds) -> tuple[U16, U16]:
-    """The table in 16 bits, and the state of fresh lanes."""
-    table = np.concatenate((odds.table.view(np.uint16)[1::2], np.zeros(64, np.uint16)))
+    """The table with room to read past its end, and the state of fresh lanes."""
+    table = np.concatenate((odds.table, np.zeros(64, np.uint16)))
     state = np.zeros(_ODDS + MAX_LANES * odds.width, np.uint16)
     state[_TOP:_CODE] = 0xFFFF
     state[_ODDS:].reshape(odds.width, -1)[:] = table[odds.planes[TABLE::ROW], None]

@@ -8,13 +8,14 @@ element's index mod `period`; tap t ≥ PHASE_TAPS reads the bit t − PHASE_TAP
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twopart.coders.bitstring import window
-from twopart.jit.kernel import I64, U32, U64, Word, inline
-from twopart.jit.words import ONE, at, extract_bits, i64
+from twopart.jit.kernel import I64, U64, Word, inline
+from twopart.jit.words import at, extract_bits, i64
 
 PHASE_TAPS = 16
 
@@ -42,12 +43,10 @@ class Odds(NamedTuple):
     planes: I64
     taps: I64
     windows: U64
-    table: U32
-    """From a plane's TABLE on, an entry for each value of the context bits under its TABLED mask.
-    An even entry is P(one)·2³². An odd one is 1 + twice the node from which to walk the tree."""
-    nodes: U32
-    """Two numbers each: 0 and P(one)·2³² for a leaf; else the bit of the context that it asks
-    about, counted from 1, and the node to go to on a one. A zero leads to the next node."""
+    table: NDArray[Any]
+    """For lanes: from a plane's TABLE on, P(one)·2¹⁶ for each context. For one stream: pairs, the
+    first being a plane's TABLED and TABLE. A pair is 0 and P(one)·2³², or else a mask and a start:
+    the context's bits under the mask, added to the start, number the next pair."""
 
 
 @lru_cache(maxsize=4096)
@@ -85,12 +84,12 @@ def lay_out(kinds: Sequence[int], taps: Sequence[Taps]) -> tuple[I64, I64, U64]:
 
 
 def independent(probabilities: Sequence[int | None]) -> Odds:
-    """Planes with no taps: each has P(one)·2³², or None to be all zeros."""
+    """For lanes, planes with no taps: each has P(one)·2³², or None to be all zeros."""
     kinds = [ZEROS if p is None else FAIR if p == 1 << 31 else MODELLED for p in probabilities]
     planes, taps, windows = lay_out(kinds, [()] * len(kinds))
     planes[TABLE::ROW] = range(len(kinds))
-    table = np.array([p or 0 for p in probabilities], np.uint32)
-    return Odds(len(kinds), 1, planes, taps, windows, table, table[:0])
+    table = np.array([(p or 0) >> 16 for p in probabilities], np.uint16)
+    return Odds(len(kinds), 1, planes, taps, windows, table)
 
 
 @inline
@@ -108,19 +107,9 @@ def context_of(
 
 
 @inline
-def leaf_of(context: Word, nodes: U32, node: int) -> int:
-    while at(nodes, 2 * node):
-        if context >> (at(nodes, 2 * node) - 1 & 63) & ONE:
-            node = i64(at(nodes, 2 * node + 1))
-        else:
-            node += 1
-    return node
-
-
-@inline
-def probability(context: Word, start: int, tabled: int, table: U32, nodes: U32) -> Word:
+def probability(context: Word, mask: int, value: int, table: U64) -> Word:
     """P(one)·2⁶⁴."""
-    entry = at(table, start + i64(extract_bits(context, tabled)))
-    if entry & 1:
-        entry = at(nodes, 2 * leaf_of(context, nodes, i64(entry >> 1)) + 1)
-    return np.uint64(entry) << 32
+    while mask:
+        pair = 2 * (value + i64(extract_bits(context, mask)))
+        mask, value = i64(at(table, pair)), i64(at(table, pair + 1))
+    return np.uint64(value) << 32

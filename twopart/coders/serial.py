@@ -25,7 +25,7 @@ from twopart.coders.odds import (
     probability,
 )
 from twopart.coders.stream import WINDOW, end_reading, end_writing, put_bit, take_bit
-from twopart.jit.kernel import I64, U8, U32, U64, ConstU8, Word, inline, kernel
+from twopart.jit.kernel import I64, U8, U64, ConstU8, Word, inline, kernel
 from twopart.jit.vectors import splat, store, where
 from twopart.jit.words import (
     ONE,
@@ -52,8 +52,7 @@ def _encode(
     period: int,
     planes: I64,
     windows: U64,
-    table: U32,
-    nodes: U32,
+    table: U64,
     flat: U64,
     coded: U64,
     odds: U64,
@@ -109,18 +108,8 @@ def _encode(
                         own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
                         context = context_of(words, position, latest, phase, windows, *own)
                         bit = at(words, word) >> top - plane & ONE != ZERO
-                        coder = put_bit(
-                            coder,
-                            out,
-                            bit,
-                            probability(
-                                context,
-                                at(planes, row + TABLE),
-                                at(planes, row + TABLED),
-                                table,
-                                nodes,
-                            ),
-                        )
+                        root = at(planes, row + TABLED), at(planes, row + TABLE)
+                        coder = put_bit(coder, out, bit, probability(context, *root, table))
             passed += popcount(flats)
         ends[string] = end_writing(coder, out)
         used = (ends[string] + 7) >> 3
@@ -152,8 +141,7 @@ def _decode(
     period: int,
     planes: I64,
     windows: U64,
-    table: U32,
-    nodes: U32,
+    table: U64,
     distances: I64,
     odds: U64,
     order: int,
@@ -204,8 +192,8 @@ def _decode(
                 if at(planes, row + KIND) != ZEROS:
                     own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
                     context = context_of(words, position, latest, phase, windows, *own)
-                    tabled = at(planes, row + TABLE), at(planes, row + TABLED)
-                    coder, bit = take_bit(coder, data, probability(context, *tabled, table, nodes))
+                    root = at(planes, row + TABLED), at(planes, row + TABLE)
+                    coder, bit = take_bit(coder, data, probability(context, *root, table))
                 latest = latest << 1 | u64(bit)
                 put(words, position >> 6, latest << (~position & 63))
                 position += 1
@@ -222,7 +210,7 @@ def encode(
     words: U64, strings: Strings, odds: Odds, flats: Flats | None, marks: Marks
 ) -> tuple[U8, I64]:
     """The codes, each padded to a byte, and the bit where each ends."""
-    model = (odds.period, odds.planes, odds.windows, odds.table, odds.nodes)
+    model = (odds.period, odds.planes, odds.windows, odds.table)
     runs = (marks.flat, marks.coded, *gap_odds((flats or _NO_FLATS).level))
     breaks, ends = np.empty(marks.n_breaks + 1, np.int64), np.empty(strings.number, np.int64)
     place = (strings.n_bits, strings.first_word, strings.stride)
@@ -242,7 +230,7 @@ def decode(
 
     Returns the bit where each code ends; -1 if it is damaged.
     """
-    model = (odds.period, odds.planes, odds.windows, odds.table, odds.nodes)
+    model = (odds.period, odds.planes, odds.windows, odds.table)
     distances, level = flats or _NO_FLATS
     place, ends = (strings.n_bits, strings.first_word, strings.stride), starts.copy()
     runs = (distances, *gap_odds(level))

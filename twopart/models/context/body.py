@@ -22,18 +22,13 @@ _ACCOUNTED = 1 << 21
 """Bits whose contexts are in memory at once while the ideal length is added up."""
 
 
-def table_taps(body_bits: float) -> int:
-    """How large a table repays filling it, for a body of this length."""
-    return int(body_bits).bit_length()
-
-
 def marks_of(words: U64, strings: Strings, forest: Forest) -> Marks:
     flats = forest.flats
     return mark(words, strings, forest.width, flats.distances) if flats else Marks()
 
 
-def encode_stream(words: U64, n_bits: int, forest: Forest, expected_bits: float) -> ConstU8:
-    strings, odds = Strings(n_bits), forest.odds(table_taps(expected_bits))
+def encode_stream(words: U64, n_bits: int, forest: Forest) -> ConstU8:
+    strings, odds = Strings(n_bits), forest.stream_odds
     return serial.encode(words, strings, odds, forest.flats, marks_of(words, strings, forest))[0]
 
 
@@ -45,14 +40,14 @@ def lane_steps(n_bits: int, n_lanes: int, forest: Forest) -> int:
 
 
 def encode_lanes(words: U64, n_bits: int, forest: Forest, n_lanes: int) -> list[Piece] | None:
-    steps, odds = lane_steps(n_bits, n_lanes, forest), forest.odds(lanes.MAX_TAPS)
+    steps, odds = lane_steps(n_bits, n_lanes, forest), forest.lane_odds
     rest = Strings(n_bits - steps * n_lanes, LEAD + steps * n_lanes // 64)
-    tail = serial.encode(words, rest, odds, None, Marks())[0]
+    tail = serial.encode(words, rest, forest.stream_odds, None, Marks())[0]
     return lanes.encode(to_slices(words, n_lanes, steps), n_lanes, odds, tail)
 
 
 def _decode_stream(words: U64, strings: Strings, forest: Forest, code: ConstU8) -> int:
-    odds = forest.odds(table_taps(8 * len(code)))
+    odds = forest.stream_odds
     length = int(serial.decode(words, strings, odds, forest.flats, padded(code), _START)[0])
     if length < 0 or (length + 7) // 8 != len(code):
         raise CorruptDataError("damaged: the arithmetic code does not end properly")
@@ -74,7 +69,7 @@ def decode(
         or body.steps % (forest.width * forest.period)
     ):
         raise CorruptDataError("damaged: this model cannot run on these lanes")
-    slices, tail = body.decode(forest.odds(lanes.MAX_TAPS))
+    slices, tail = body.decode(forest.lane_odds)
     covered = body.steps * body.lanes
     words = bitstring.blank(n_bits, covered)
     from_slices(slices, body.lanes, words)

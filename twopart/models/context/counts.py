@@ -4,10 +4,11 @@ import numpy as np
 
 from twopart.coders.bitstring import ORIGIN, Strings, top_bits, window
 from twopart.coders.flats import Marks
-from twopart.coders.odds import FAIR, MODELLED, Taps, context_of, leaf_of, windows_of
+from twopart.coders.odds import FAIR, MODELLED, Taps, context_of, windows_of
 from twopart.jit.kernel import F64, I64, U32, U64, Word, kernel
 from twopart.jit.words import ONE, ONES, at, i64, leading_zeros, put, u64
 from twopart.models.context.forest import Forest, leaf_levels
+from twopart.models.context.tables import leaf_of
 
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 """Multiples of 2⁶⁴/φ spread evenly, and fall in step with no row length."""
@@ -70,7 +71,7 @@ def _merge(rows: U64, weights: U32, seen: U32) -> int:
 
 
 @kernel
-def _count_leaves(rows: U64, weights: U32, nodes: U32, root: int, counts: F64) -> None:
+def _count_leaves(rows: U64, weights: U32, nodes: I64, root: int, counts: F64) -> None:
     for index in range(len(rows)):
         counts[2 * leaf_of(rows[index], nodes, root) + i64(rows[index] >> 63)] += weights[index]
 

@@ -1,6 +1,6 @@
 """Part one of a context model: each plane's taps, its tree, and a Jeffreys bin for each leaf."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
 
@@ -12,82 +12,31 @@ from twopart.coders.flats import Flats
 from twopart.coders.integers import ColumnReader, ColumnWriter
 from twopart.coders.odds import FAIR, MODELLED, ROW, TABLE, TABLED, ZEROS, Odds, Taps
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import F64, I64, U32, kernel
-from twopart.jit.words import i64, popcount, put, trailing_zeros
+from twopart.jit.kernel import F64, I64, U32
 from twopart.models.bernoulli import Bin
+from twopart.models.context import tables
+from twopart.models.context.tables import MAX_TAPS
 from twopart.theory.quantizers import LEVEL_BITS, Quantizer, sin_squared_table
 
-MAX_TAPS = 63
 MAX_DISTANCE = 1 << 29
 MAX_PERIOD = 1 << odds.PHASE_TAPS
 MAX_SPLITS = 1 << 17
 MAX_LOG_BINS = 12
 MAX_FLAT_LOG_BINS = 16
 MAX_FLAT_DISTANCES = 64
-_TABLE_TAPS = 16
-_STACK = 3 * (MAX_TAPS + 1)
 
 
 @cache
 def leaf_levels() -> tuple[U32, F64]:
-    """Every level a leaf can have, as an even fraction of 2³² and as a float. `level_index` finds one."""
+    """Every level a leaf can have, times 2³² and as a float. `level_index` finds one."""
     exact = sin_squared_table(2 << MAX_LOG_BINS)
-    scaled = np.array([level >> LEVEL_BITS - 31 << 1 for level in exact], np.uint32)
+    scaled = np.array([level >> LEVEL_BITS - 32 for level in exact], np.uint32)
     return scaled, np.array(exact, np.float64) / 2.0**LEVEL_BITS
 
 
 def level_index(log_bins: I64, bin_index: I64) -> I64:
     """`bin_index` is k − 1."""
     return 2 * bin_index + 1 << MAX_LOG_BINS - log_bins
-
-
-@kernel
-def _link(nodes: U32, root: int, end: int, n_taps: int, sizes: I64, use: I64, stack: I64) -> bool:
-    """Point each split at its second child, and add up in `use` how often each tap is asked about.
-
-    False unless the nodes are exactly one tree in which no path asks about a tap twice.
-    """
-    depth = asked = 0
-    for node in range(root, end):
-        tap = i64(nodes[2 * node]) - 1
-        if tap >= 0:
-            if tap >= n_taps or asked >> tap & 1:
-                return False
-            asked |= 1 << tap
-            stack[depth], stack[depth + 1] = node, asked
-            depth += 2
-            continue
-        while asked:
-            use[trailing_zeros(asked)] += sizes[node]
-            asked &= asked - 1
-        if not depth:
-            return node == end - 1
-        depth -= 2
-        nodes[2 * stack[depth] + 1], asked = node + 1, stack[depth + 1]
-    return False
-
-
-@kernel
-def _fill(nodes: U32, root: int, tabled: int, table: U32, stack: I64) -> None:
-    """Follow the tree for as long as it asks about tabled taps."""
-    node, depth, free, answers = root, 0, len(table) - 1, 0
-    while depth >= 0:
-        tap = i64(nodes[2 * node]) - 1
-        if tap >= 0 and tabled >> tap & 1:
-            bit = 1 << popcount(tabled & (1 << tap) - 1)
-            free ^= bit
-            stack[depth], stack[depth + 1] = nodes[2 * node + 1], free
-            stack[depth + 2] = answers | bit
-            node, depth = node + 1, depth + 3
-            continue
-        entry, others = i64(nodes[2 * node + 1]) if tap < 0 else 2 * node + 1, 0
-        while True:
-            put(table, answers | others, entry)
-            others = others - free & free  # The next subset of the taps not asked about.
-            if not others:
-                break
-        depth -= 3
-        node, free, answers = stack[depth], stack[depth + 1], stack[depth + 2]
 
 
 @dataclass
@@ -105,7 +54,6 @@ class Forest:
     """The level of a break, if flat elements are skipped."""
     flat_lags: tuple[int, ...]
     """In elements, ascending from 1: those that must be alike for an element to be flat."""
-    _odds: dict[int, Odds] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def width(self) -> int:
@@ -136,41 +84,34 @@ class Forest:
         return indices
 
     @cached_property
-    def _linked(self) -> tuple[U32, I64]:
-        """The nodes as `Odds` has them, and for each plane and tap how much it is used."""
-        nodes = np.empty(2 * len(self.questions), np.uint32)
-        nodes[::2], nodes[1::2] = self.questions, leaf_levels()[0][self.node_levels]
-        sizes = np.zeros(len(self.questions), np.int64)
-        sizes[self.questions == 0] = 1 << 2 * self.log_bins  # K² is about a leaf's count.
-        use, stack = np.zeros((self.width, MAX_TAPS), np.int64), np.empty(_STACK, np.int64)
-        for plane, (root, end) in enumerate(pairwise(self.roots)):
-            if not _link(nodes, root, end, len(self.taps[plane]), sizes, use[plane], stack):
-                raise CorruptDataError("damaged: a tree is malformed")
-        return nodes, use
+    def _linked(self) -> tuple[I64, I64, I64]:
+        """Nodes, how often each is reached, and the roots."""
+        uses, roots = np.zeros(len(self.questions), np.int64), np.array(self.roots)
+        uses[self.questions == 0] = 4 << 2 * self.log_bins  # K is about half the root of a count.
+        return tables.link(self.questions, roots, self._n_taps, uses), uses, roots[:-1]
 
     @property
-    def nodes(self) -> U32:
+    def _n_taps(self) -> I64:
+        return np.array([len(own) for own in self.taps])
+
+    @property
+    def nodes(self) -> I64:
         return self._linked[0]
 
-    def odds(self, table_taps: int) -> Odds:
-        """The most used `table_taps` taps of a plane index a table: slow to fill, fast to use."""
-        table_taps, built = min(table_taps, self.most_taps, _TABLE_TAPS), self._odds
-        if not built or max(built) < table_taps:
-            built = self._odds = {table_taps: self._build(table_taps)}
-        return built[max(built)]
-
-    def _build(self, table_taps: int) -> Odds:
+    @cached_property
+    def stream_odds(self) -> Odds:
         planes, taps, windows = odds.lay_out(self.kinds, self.taps)
-        (nodes, use), stack = self._linked, np.empty(_STACK, np.int64)
-        counts = [min(len(own), table_taps) for own in self.taps]
-        ranked = np.argsort(-use, kind="stable").tolist()
-        masks = [sum(1 << tap for tap in own[:n]) for own, n in zip(ranked, counts, strict=True)]
-        starts = [0, *accumulate(1 << count for count in counts)]
-        planes[TABLE::ROW], planes[TABLED::ROW] = starts[:-1], masks
-        table = np.empty(starts[-1], np.uint32)
-        for plane, (start, end) in enumerate(pairwise(starts)):
-            _fill(nodes, self.roots[plane], masks[plane], table[start:end], stack)
-        return Odds(self.width, self.period, planes, taps, windows, table, nodes)
+        table, pairs = tables.chained(*self._linked, leaf_levels()[0][self.node_levels])
+        planes[TABLED::ROW], planes[TABLE::ROW] = pairs.T
+        return Odds(self.width, self.period, planes, taps, windows, table)
+
+    @cached_property
+    def lane_odds(self) -> Odds:
+        """Only for a forest with few enough taps."""
+        planes, taps, windows = odds.lay_out(self.kinds, self.taps)
+        leaves, planes[TABLE::ROW] = tables.flat(*self._linked, self._n_taps)
+        table = (leaf_levels()[0][self.node_levels] >> 16).astype(np.uint16).take(leaves)
+        return Odds(self.width, self.period, planes, taps, windows, table)
 
     def write(self, writer: ColumnWriter) -> None:
         writer.column((self.period - 1, len(self.flat_lags)))

@@ -18,11 +18,11 @@ from twopart.models.context.forest import (
     MAX_FLAT_LOG_BINS,
     MAX_LOG_BINS,
     MAX_SPLITS,
-    MAX_TAPS,
     Forest,
     leaf_levels,
     level_index,
 )
+from twopart.models.context.tables import MAX_TAPS
 from twopart.models.search.grow import Grower, Tree
 from twopart.models.search.neighbours import Geometry, candidates
 from twopart.theory.lengths import entropy_bits
@@ -31,6 +31,7 @@ from twopart.theory.quantizers import Quantizer, default_bins
 _TAP_BITS = 9.0
 """About what naming a tap costs."""
 _NEARLY_FAIR = 0.998
+_FEWEST_FLAT_BITS = 4096
 
 
 Lags = tuple[int, ...]
@@ -52,12 +53,16 @@ class Source(NamedTuple):
         seen = f"{np.bitwise_or.reduce(self.words):064b}"
         return tuple("1" in seen[plane :: self.width] for plane in range(self.width))
 
+    def _changes(self) -> float:
+        """The share of words whose first 16 bits, or first element, differ from an element before."""
+        places = np.arange(LEAD, len(self.words) - LEAD, len(self.words) // 512 | 1)
+        words, width = self.words[places], np.uint64(self.width)
+        unlike = words ^ (words >> width | self.words[places - 1] << 64 - width)
+        return np.count_nonzero(unlike >> np.uint64(64 - max(self.width, 16))) / len(places)
+
     def marks(self, lags: Lags) -> Marks:
         """Empty unless enough elements are flat for skipping them to pay."""
-        words = self.words[LEAD:-LEAD]
-        spacing = len(words) // 1024 | 1
-        alike = np.count_nonzero(words[1::spacing] == words[:-1:spacing])
-        if not lags or alike * spacing < len(words) // 16 or self.strings.n_bits < 4096:
+        if not lags or self.strings.n_bits < _FEWEST_FLAT_BITS or self._changes() > 0.9:
             return Marks()
         marks = mark(*self, np.array(lags) * self.width)
         pays = marks.n_flat > self.elements // 8 and marks.n_breaks < marks.n_flat // 8
@@ -156,7 +161,7 @@ def _all_lags(taps: dict[int, Taps], width: int) -> Lags:
     return (1, *sorted(lag for lag in lags if lag > 1))[:MAX_FLAT_DISTANCES]
 
 
-def flat_lags(growth: Growth, price: float) -> Lags:
+def flat_lags(growth: Growth, taps: dict[int, Taps], price: float) -> Lags:
     """Each lag makes fewer elements flat. It is kept if the breaks that it foresees save `price`
     bits for each further bit to be coded."""
     if not growth.marks.n_flat:
@@ -164,7 +169,8 @@ def flat_lags(growth: Growth, price: float) -> Lags:
     source, gains = growth.source, Counter[int]()
     for plane in growth.trees:
         for tap, gain in growth.gains(plane).items():
-            gains[_lag_of(tap, plane, source.width)] += gain
+            if tap in taps[plane]:
+                gains[_lag_of(tap, plane, source.width)] += gain
     planes = len(growth.trees) + len(growth.fair)
     kept, now = [1], mark(*source, np.array([source.width]))
     for lag in [lag for lag, _ in gains.most_common(MAX_FLAT_DISTANCES - 1) if lag > 1]:

@@ -69,7 +69,7 @@ class Candidate(NamedTuple):
         )
         n_lanes = self.fit.n_lanes(n_bits)
         laned = body.encode_lanes(words, n_bits, forest, n_lanes) if n_lanes else None
-        pieces = laned or [body.encode_stream(words, n_bits, forest, self.bits)]
+        pieces = laned or [body.encode_stream(words, n_bits, forest)]
         return Coded(self.fit.hypothesis, self.particulars, bool(laned), pieces)
 
 
@@ -131,7 +131,12 @@ def _candidate(surveyed: _Surveyed, effort: Effort) -> Candidate:
     size = min(growth.source.strings.n_bits / (1 << 26), 1)
     taps = fit.best_taps(growth, most, laned * size * effort.lane_loss / 4 * growth.bits)
     found, bits = _finished(
-        plan, growth, taps, () if laned else fit.flat_lags(growth, effort.flat_price), laned, effort
+        plan,
+        growth,
+        taps,
+        () if laned else fit.flat_lags(growth, taps, effort.flat_price),
+        laned,
+        effort,
     )
     return Candidate(found, growth.source, particulars, bits + surveyed.bits - growth.bits)
 

@@ -5,7 +5,8 @@ from math import cos, hypot, pi, sin
 from typing import NamedTuple
 
 from twopart.coders.odds import Taps, tap_at
-from twopart.models.context.forest import MAX_DISTANCE, MAX_TAPS
+from twopart.models.context.forest import MAX_DISTANCE
+from twopart.models.context.tables import MAX_TAPS
 
 
 class Geometry(NamedTuple):

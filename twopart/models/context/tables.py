@@ -1,0 +1,139 @@
+"""Turns trees into tables, so that a leaf is found in a few look-ups rather than a walk.
+
+`nodes` has two numbers a node, in preorder: the tap asked about, counted from 1, or 0 for a leaf;
+and for a split, its second child. Its first child is the next node.
+"""
+
+import numpy as np
+
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import I64, U32, U64, Word, inline, kernel
+from twopart.jit.words import ONE, at, leading_zeros, popcount, put
+
+MAX_TAPS = 63
+_STACK = 3 * (MAX_TAPS + 1)
+_WIDEST, _NARROWEST = 12, 4
+_USES_AN_ENTRY = 5
+"""log₂ of the look-ups that repay filling one entry."""
+
+
+@inline
+def leaf_of(context: Word, nodes: I64, node: int) -> int:
+    while at(nodes, 2 * node):
+        node = at(nodes, 2 * node + 1) if context >> at(nodes, 2 * node) - 1 & ONE else node + 1
+    return node
+
+
+@kernel
+def _link(nodes: I64, roots: I64, n_taps: I64, uses: I64, stack: I64) -> bool:
+    for plane in range(len(n_taps)):
+        depth = asked = 0
+        for node in range(roots[plane], roots[plane + 1]):
+            tap = nodes[2 * node] - 1
+            if depth < 0 or tap >= n_taps[plane] or (tap >= 0 and asked >> tap & 1):
+                return False
+            if tap >= 0:
+                asked |= 1 << tap
+                stack[depth], stack[depth + 1] = node, asked
+                depth += 2
+            else:
+                depth -= 2
+                if depth >= 0:
+                    nodes[2 * stack[depth] + 1], asked = node + 1, stack[depth + 1]
+        if depth >= 0:
+            return False
+    for node in range(len(uses) - 1, -1, -1):
+        if nodes[2 * node]:
+            uses[node] = uses[node + 1] + uses[nodes[2 * node + 1]]
+    return True
+
+
+def link(questions: I64, roots: I64, n_taps: I64, uses: I64) -> I64:
+    """The nodes. `uses` has how often each leaf is reached, and gets the same for each split."""
+    nodes = np.repeat(questions, 2)
+    if not _link(nodes, roots, n_taps, uses, np.empty(_STACK, np.int64)):
+        raise CorruptDataError("damaged: a tree is incomplete, or asks about a tap twice")
+    return nodes
+
+
+@kernel
+def _tabulate(
+    nodes: I64,
+    uses: I64,
+    queue: I64,
+    queued: int,
+    masks: I64,
+    starts: I64,
+    table: U32,
+    scratch: I64,
+) -> int:
+    """Give each queued node a table of where some taps lead, and queue the splits that they lead
+    to. A node whose mask is already set keeps it. Returns the entries used."""
+    used = done = 0
+    while done < queued:
+        root, mask = queue[done], masks[queue[done]]
+        # Two entries a node are held back, which is enough for tables of one tap.
+        room = 63 - leading_zeros(max(len(table) - used - 2 * (len(uses) - done), 2))
+        worth = min(max(64 - leading_zeros(uses[root]) - _USES_AN_ENTRY, _NARROWEST), _WIDEST)
+        wanted = 0 if mask else min(room, worth)
+        while True:
+            # Each round but the last adds the tap at which the most look-ups would stop.
+            for tap in range(MAX_TAPS if wanted else 0):
+                put(scratch, _STACK + tap, 0)
+            node, depth, free, answers, best = root, 0, (1 << popcount(mask)) - 1, 0, -1
+            while depth >= 0:
+                tap = at(nodes, 2 * node) - 1
+                if tap >= 0 and mask >> tap & 1:
+                    bit = 1 << popcount(mask & (1 << tap) - 1)
+                    free ^= bit
+                    put(scratch, depth, at(nodes, 2 * node + 1))
+                    put(scratch, depth + 1, free)
+                    put(scratch, depth + 2, answers | bit)
+                    node, depth = node + 1, depth + 3
+                    continue
+                if not wanted:
+                    put(queue, queued, node)
+                    queued += tap >= 0
+                    others = free
+                    while True:
+                        put(table, used + (answers | others), node)
+                        if not others:
+                            break
+                        others = others - 1 & free
+                elif tap >= 0:
+                    put(scratch, _STACK + tap, at(scratch, _STACK + tap) + at(uses, node))
+                    if best < 0 or at(scratch, _STACK + tap) > at(scratch, _STACK + best):
+                        best = tap
+                depth -= 3
+                node, free = scratch[depth], scratch[depth + 1]
+                answers = scratch[depth + 2]
+            if not wanted:
+                break
+            mask, wanted = (mask, 0) if best < 0 else (mask | 1 << best, wanted - 1)
+        masks[root], starts[root] = mask, used
+        used += 1 << popcount(mask)
+        done += 1
+    return used
+
+
+def _tables(nodes: I64, uses: I64, roots: I64, masks: I64, size: int) -> tuple[U32, I64]:
+    queue, starts = np.zeros((2, len(uses) + 1), np.int64)
+    queue[: len(roots)] = roots
+    table, scratch = np.empty(size, np.uint32), np.zeros(_STACK + MAX_TAPS, np.int64)
+    return table[: _tabulate(nodes, uses, queue, len(roots), masks, starts, table, scratch)], starts
+
+
+def chained(nodes: I64, uses: I64, roots: I64, odds: U32) -> tuple[U64, I64]:
+    """Tables as `odds.probability` reads them, and each root's entry. `odds` is by node."""
+    masks = np.zeros(len(uses), np.int64)
+    table, starts = _tables(nodes, uses, roots, masks, 34 * len(uses) + (len(roots) << _WIDEST))
+    entries = np.stack((masks, np.where(masks, starts[:-1], odds)), axis=1).view(np.uint64)
+    return entries.take(table, axis=0).ravel(), entries[roots].view(np.int64)
+
+
+def flat(nodes: I64, uses: I64, roots: I64, n_taps: I64) -> tuple[U32, I64]:
+    """For every context of each plane, its leaf; and where each plane's table starts."""
+    masks = np.zeros(len(uses), np.int64)
+    masks[roots] = (1 << n_taps) - 1
+    table, starts = _tables(nodes, uses, roots, masks, int((1 << n_taps).sum()))
+    return table, starts[roots]
