@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 import sys
 from fractions import Fraction
 from xml.etree import ElementTree
@@ -10,10 +11,11 @@ import numpy as np
 import pytest
 
 import twopart
+from twopart.api.chains import ORDER_BITS, markov_string, textbook_code
 from twopart.api.sweep import curve, growth, sweep_strings
 from twopart.theory import redundancy
 from twopart.theory.lengths import entropy_bits
-from twopart.theory.quantizers import QUANTIZERS, Quantizer
+from twopart.theory.quantizers import QUANTIZERS, Quantizer, default_bins, header_bits
 
 
 @pytest.mark.parametrize("name", QUANTIZERS)
@@ -77,6 +79,41 @@ def test_bins_grow_as_the_root_and_redundancy_as_half_the_log(points):
     assert uniform.redundancy_slope == pytest.approx(0.5, abs=0.04)
     longest = curve(points, "n_bits", "jeffreys")[-1]
     assert longest.bins == pytest.approx(math.pi * math.sqrt(longest.n_bits / 12), rel=0.01)
+
+
+def test_markov_sources_cost_half_a_log_a_parameter(cli):
+    (report,) = cli("sweep", "--markov", "--json").objects
+    assert len(report["chains"]) == 15
+    for chain in report["chains"]:
+        assert chain["chosen_order"] == chain["order"]
+        excess = chain["measured_bits"] - chain["formula_bits"]
+        assert abs(excess - ORDER_BITS) <= 2 + 2 * chain["parameters"]
+        taps = re.search(r"(\d+) context bit", chain["auto_found"])
+        assert chain["order"] <= (int(taps[1]) if taps else 0) <= 2 * chain["order"]
+
+
+def test_the_markov_table(cli):
+    lines = cli("sweep", "--markov", "--seed", 1).text.splitlines()
+    assert lines[-1].split()[:5] == ["4", "16", "1,000,000", "|", "159.45"]
+    assert lines[-1].endswith("leaves")
+
+
+def test_the_textbook_markov_code_decodes():
+    bits = markov_string(2, 3000, np.random.default_rng(0))
+    code, length = textbook_code(bits, 2)
+    decoder = twopart.arithmetic.Decoder(code)
+
+    def number(width):
+        return int("".join(str(decoder.take(0.5)) for _ in range(width)), 2)
+
+    order = number(ORDER_BITS)
+    quantizer = Quantizer("jeffreys", default_bins(3000 >> order))
+    levels = [quantizer.level(number(header_bits(quantizer.bins)) + 1) for _ in range(1 << order)]
+    context = 0
+    for bit in bits:
+        assert decoder.take(float(levels[context])) == bit
+        context = (2 * context + int(bit)) % len(levels)
+    assert decoder.finish() == length
 
 
 def test_the_default_table_and_picture(cli, folder):
@@ -159,6 +196,7 @@ def test_an_empty_file_has_a_ledger_but_no_sweep(cli, folder):
         ("sweep coin.bits --theta 0", "cannot be used with --theta"),
         ("sweep --theta nan", "not from 0 to 1"),
         ("sweep --bits 0", "--bits"),
+        ("sweep --markov --plot m.png", "cannot be used with --plot"),
         ("sweep --digits", "needs a FILE"),
         ("analyze coin.bits sparse.bits --plot two.png", "one input"),
     ],

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from bitarray import bitarray
 
 from twopart.api.memory import analyze
 from twopart.bitsback import Bernoulli, Categorical, Stack, Uniform
-from twopart.coders.inputs import Bits
+from twopart.coders.inputs import Bits, as_bitarray
 from twopart.errors import InputError, LimitError
 from twopart.theory import redundancy
 from twopart.theory.ledger import Ledger
@@ -57,8 +56,7 @@ class Growth:
 
 
 def _codeword_ledger(bits: Bits) -> Measure:
-    data = bitarray()
-    data.pack(bits.tobytes())
+    data = as_bitarray(bits)
     return lambda q: analyze(data, bins=q.bins, quantizer=q.name, raw=True)
 
 

@@ -21,6 +21,7 @@ from twopart.theory.ledger import Ledger
 from twopart.theory.quantizers import QUANTIZERS, Quantizer
 
 if TYPE_CHECKING:
+    from twopart.api.chains import Chain
     from twopart.api.sweep import Point
 
 _MAX_STRING = 10**7
@@ -96,12 +97,44 @@ def _print_tables(points: list["Point"], name: str | None) -> None:
         )
 
 
+def _print_chains(chains: list["Chain"]) -> None:
+    def columns(**fields: str) -> dict[str, list[str]]:
+        return {name: [_cell(getattr(c, field)) for c in chains] for name, field in fields.items()}
+
+    found = ["found", *(chain.auto_found for chain in chains)]
+    heading, *words = (line.ljust(max(map(len, found))) for line in found)
+    groups = {
+        "source": columns(order="order", d="parameters", N="n_bits"),
+        "textbook code": columns(
+            formula="formula_bits", measured="measured_bits", order="chosen_order"
+        ),
+        "auto": columns(header="auto_header_bits", measured="auto_measured_bits"),
+        "": {heading: words},
+    }
+    title = "Redundancy in bits above the likeliest Markov chain. The formula is (d/2)·log₂N.\n"
+    _print_groups(title, groups.items())
+
+
 def _print_csv(records: Sequence[dict[str, object]]) -> None:
     import csv
 
     writer = csv.DictWriter(sys.stdout, records[0], lineterminator="\n")
     writer.writeheader()
     writer.writerows(records)
+
+
+def _sweep_chains(seed: int, as_csv: bool, as_json: bool) -> None:
+    from twopart.api.chains import sweep_chains
+
+    announce_compiling()
+    chains = sweep_chains(seed)
+    records = [asdict(chain) for chain in chains]
+    if as_csv:
+        _print_csv(records)
+    elif as_json:
+        print(json.dumps({"chains": records}))
+    else:
+        _print_chains(chains)
 
 
 @click.command(short_help="Redundancy against K, the rate of ones, and N.")
@@ -123,6 +156,7 @@ def _print_csv(records: Sequence[dict[str, object]]) -> None:
     help="Bins, where fixed.  [default: near sqrt(N)]",
 )
 @click.option("--seed", type=click.IntRange(0), metavar="S", help="Another set of strings.")
+@click.option("--markov", is_flag=True, help="Sweep the order of Markov sources instead.")
 @flags.digits
 @click.option("--csv", "as_csv", is_flag=True, help="Print every point as CSV.")
 @click.option("--json", "as_json", is_flag=True, help="Print every point in one JSON object.")
@@ -135,6 +169,7 @@ def sweep(
     theta: float | None,
     bins: int | None,
     seed: int | None,
+    markov: bool,
     digits: bool,
     as_csv: bool,
     as_json: bool,
@@ -149,10 +184,14 @@ def sweep(
     """
     if as_csv:
         flags.refuse_together("--csv", "each is the whole output", {"--json": as_json})
+    values = {"--bits": n_bits, "--theta": theta, "--bins": bins}
+    coin = {flag: value is not None for flag, value in values.items()}
+    if markov:
+        others = {"FILE": file, "--plot": plot}
+        flags.refuse_together("--markov", "that is for the Bernoulli code", coin | others)
     if file is not None:
-        seeded = {"--bits": n_bits, "--theta": theta, "--bins": bins, "--seed": seed}
-        given = {flag: value is not None for flag, value in seeded.items()}
-        flags.refuse_together("FILE", "that is for the seeded strings", given)
+        seeded = coin | {"--seed": seed is not None}
+        flags.refuse_together("FILE", "that is for the seeded strings", seeded)
     elif digits:
         raise click.UsageError("--digits needs a FILE, or - for standard input")
     if theta is not None and not 0 <= theta <= 1:
@@ -189,7 +228,9 @@ def sweep(
         else:
             _print_tables(points, name)
 
-    if file is None:
+    if markov:
+        _sweep_chains(seed or 0, as_csv, as_json)
+    elif file is None:
         job(None)
     else:
         for_each([file], job)

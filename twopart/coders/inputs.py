@@ -50,6 +50,12 @@ def as_plain_bits(name: str, values: ArrayLike) -> Bits:
     return np.asarray(as_bits(name, values).view(np.uint8) != 0, order="C")
 
 
+def as_bitarray(bits: Bits) -> bitarray:
+    packed = bitarray()
+    packed.pack(bits.tobytes())
+    return packed
+
+
 @kernel
 def _count_within(values: ConstF64, least: float, most: float) -> int:
     count = 0

@@ -105,12 +105,3 @@ def floor(n_bits: int) -> float:
     """
     j = np.arange(min(n_bits, 10 * math.isqrt(n_bits) + 10))
     return math.log2(1 + np.cumprod(1 - j / n_bits).sum())
-
-
-def markov_entropy(bits: NDArray[np.bool_], order: int) -> float:
-    """The length under the likeliest Markov chain of `order`, with zeros before the start."""
-    states = bits.astype(np.int64)
-    for lag in range(1, order + 1):
-        states[lag:] += bits[:-lag].astype(np.int64) << lag
-    counts = np.bincount(states, minlength=2 << order).reshape(-1, 2).tolist()
-    return math.fsum(entropy_bits(ones, zeros + ones) for zeros, ones in counts)
