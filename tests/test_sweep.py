@@ -149,6 +149,12 @@ def test_a_files_marks_are_its_own_codewords(cli, folder):
     assert cli("sweep", "coin.txt", "--digits", "--json").objects[0]["points"] == report["points"]
 
 
+def test_a_file_past_the_limit_is_refused_unread(cli, folder):
+    with open(folder / "hole", "wb") as file:
+        file.truncate((8 << 30) + 1)
+    assert cli("sweep", "hole", status=1).failed_with("at most")
+
+
 def test_a_pipe_is_swept(piped, folder):
     result = piped("sweep", "-", data=(folder / "coin.bits").read_bytes())
     assert "stdin: N = 1,000, θ̂ = 0.2" in result.text

@@ -88,9 +88,8 @@ class _String:
         return string
 
 
-def _points(against: str, strings: Iterable[_String], quantizer: Quantizer) -> list[Point]:
+def _points(against: str, strings: list[_String], quantizer: Quantizer) -> list[Point]:
     """For strings of one length."""
-    strings = list(strings)
     n_bits = strings[0].n_bits
     average, worst = redundancy.average(n_bits, quantizer), redundancy.worst(n_bits, quantizer)
     floor = redundancy.floor(n_bits)
@@ -160,13 +159,13 @@ def sweep_strings(n_bits: int, theta: float, bins: int | None, seed: int) -> lis
     ]
 
 
-def sweep_data(measure: Measure) -> list[Point]:
+def sweep_data(n_bits: int, measure: Measure) -> list[Point]:
     """The sweep against K, on the one string that `measure` encodes."""
-    data = measure(Quantizer("uniform", 1))
-    if data.n_bits == 0:
+    if n_bits == 0:
         raise InputError("there are no bits to sweep")
-    if data.n_bits > MAX_BITS:
-        raise LimitError(f"a sweep takes at most {MAX_BITS} bits, not {data.n_bits}")
+    if n_bits > MAX_BITS:
+        raise LimitError(f"a sweep takes at most {MAX_BITS} bits, not {n_bits}")
+    data = measure(Quantizer("uniform", 1))
     return _against_bins(_String(data.ones, data.n_bits, measure))
 
 

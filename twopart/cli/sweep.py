@@ -1,6 +1,7 @@
 """`twopart sweep`: the theory's curves, with the real encoder's marks on them."""
 
 import json
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -216,7 +217,7 @@ def sweep(
                 rate = 0.3 if theta is None else theta
                 points = sweep_strings(n_bits or 10**6, rate, bins, seed or 0)
             else:
-                points = sweep_data(encode)
+                points = sweep_data(source.n_bits or 8 * source.seek(0, os.SEEK_END), encode)
             if figure:
                 plots.draw_sweep(figure, points, "" if name is None else shown(name))
         records = [asdict(point) for point in points]
