@@ -6,11 +6,12 @@ Taps more than 64 bits back are already known for a whole word, so they are read
 import numpy as np
 
 from twopart.coders.bitstring import window
+from twopart.coders.bitstring import windows as word_windows
 from twopart.coders.gaps import take_step
-from twopart.coders.odds import PHASE_TAPS, TABLE, TABLED, probability
+from twopart.coders.odds import PHASE_TAPS, TABLE, probability
 from twopart.coders.stream import end_reading, take_bit
-from twopart.jit.kernel import I64, U32, U64, ConstU8, inline, kernel
-from twopart.jit.vectors import splat, store, where
+from twopart.jit.kernel import I64, U8, U64, ConstU8, inline, kernel
+from twopart.jit.vectors import load, splat, store, where, widen
 from twopart.jit.words import (
     ONE,
     ONES,
@@ -21,21 +22,22 @@ from twopart.jit.words import (
     funnel,
     leading_zeros,
     load_word,
+    put,
     u64,
 )
 
 
 @inline
-def _read_far(words: U64, last: int, taps: I64, first_far: int, far: U32) -> None:
-    """Entry j of `far` gets the context of bit `last` − j; entry 64 + j, its bits from 32 up."""
-    for low in range(0, len(taps), 32):
-        a = b = c = d = splat(np.uint32(0))
-        for index in range(max(low, first_far), min(low + 32, len(taps))):
-            ones, bit = window(words, last - at(taps, index) + PHASE_TAPS - 1), 1 << index - low
-            a, b = where(ones, a | bit, a), where(ones >> 16, b | bit, b)
-            c, d = where(ones >> 32, c | bit, c), where(ones >> 48, d | bit, d)
-        for quarter, contexts in enumerate((a, b, c, d)):
-            store(far, 2 * low + 16 * quarter, contexts)
+def _read_far(words: U64, last: int, taps: I64, first_far: int, far: U64, eight: U8) -> None:
+    """Add to `far[j]` what the far taps of bit `last` − j read."""
+    for low in range(first_far, len(taps), 8):
+        read = splat(np.uint8(0))
+        for index in range(min(low + 8, len(taps)) - 1, low - 1, -1):
+            read += read
+            read = where(window(words, last - at(taps, index) + PHASE_TAPS - 1), read - 255, read)
+        store(eight, 0, read)
+        for place in range(0, 64, 8):
+            store(far, place, load(far, place) | widen(eight, place) << low)
 
 
 @kernel
@@ -54,24 +56,37 @@ def decode(
     data: ConstU8,
     ends: I64,
     taps: I64,
-    far: U32,
+    far: U64,
+    eight: U8,
 ) -> None:
     phase_taps, near_taps, near_shift = windows[1], windows[4], windows[5]
-    root = planes[TABLED], planes[TABLE]
+    root = u64(planes[TABLE])
     first_far, near, n_near = len(taps), ZERO, 0
     while first_far and taps[first_far - 1] >= PHASE_TAPS + 64:
         first_far -= 1
     while n_near < len(distances) and distances[n_near] <= 64:
         near |= ONE << distances[n_near] - 1
         n_near += 1
+    n_close = n_near  # Past these, a distance is known for eight words ahead.
+    while n_close < len(distances) and distances[n_close] < 512:
+        n_close += 1
     for string in range(len(ends)):
         first = first_word + string * stride
         coder = byteswap(load_word(data, ends[string])), ONES, ends[string]
         latest, quiet, breaking = words[first - 1], 0, False
         for word in range(first, first + (n_bits + 63 >> 6)):
             # Where the far distances rule out a flat zero, and a flat one.
-            not_zeros = not_ones = ZERO if len(distances) else ONES
-            for index in range(n_near, len(distances)):
+            lane = word - first & 7
+            if not lane:
+                some = splat(ZERO if len(distances) else ONES)
+                every = some ^ ONES
+                for index in range(n_close, len(distances)):
+                    bits8 = word_windows(words, word, at(distances, index))
+                    some, every = some | bits8, every & bits8
+                store(far, 64, some)
+                store(far, 72, every)
+            not_zeros, not_ones = at(far, 64 + lane), ~at(far, 72 + lane)
+            for index in range(n_near, n_close):
                 bits = window(words, 64 * word + 63 - at(distances, index))
                 not_zeros, not_ones = not_zeros | bits, not_ones | ~bits
             place, end, ready = 0, min(64, n_bits - 64 * (word - first)), False
@@ -92,14 +107,25 @@ def decode(
                         latest, place, breaking = latest << 1 | ~latest & ONE, place + 1, False
                     continue
                 if not ready:
-                    _read_far(words, 64 * word + 63, taps, first_far, far)
+                    for entry in range(0, 64, 8):
+                        store(far, entry, splat(ZERO))
+                    phase = 64 * (word - first) % period if phase_taps else 0
+                    for entry in range(63 if phase_taps else -1, -1, -1):
+                        put(far, entry, extract_bits(phase, phase_taps))
+                        phase = phase + 1 if phase + 1 < period else 0
+                    _read_far(words, 64 * word + 63, taps, first_far, far, eight)
                     ready = True
-                context = u64(at(far, 63 - place)) | u64(at(far, 127 - place)) << 32
-                if phase_taps:
-                    phase = np.uint32(64 * (word - first) + place) % np.uint32(period)
-                    context |= extract_bits(phase, phase_taps)
-                context |= extract_bits(latest, near_taps) << (near_shift & 63)
-                coder, bit = take_bit(coder, data, probability(context, *root, table))
-                latest, place = latest << 1 | u64(bit), place + 1
+                # No element is flat while the far distances rule out both kinds.
+                stop = min(place + max(leading_zeros(~((not_zeros & not_ones) << place)), 1), end)
+                while place < stop:
+                    context = at(far, 63 - place) | extract_bits(latest, near_taps) << (
+                        near_shift & 63
+                    )
+                    coder, bit = take_bit(coder, data, probability(context, root, table))
+                    # As a branch, this lets the CPU look up the next bits before this one is known.
+                    latest, place = latest << 1 | repeated & ONE, place + 1
+                    if bit != (repeated != ZERO):
+                        latest ^= ONE
+                        break
             words[word] = latest << 64 - end
         ends[string] = -1 if breaking else end_reading(coder, data)

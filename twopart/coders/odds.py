@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from twopart.coders.bitstring import window
 from twopart.jit.kernel import I64, U64, Word, inline
-from twopart.jit.words import at, extract_bits, i64
+from twopart.jit.words import at, extract_bits, i64, u64
 
 PHASE_TAPS = 16
 
@@ -23,7 +23,9 @@ ZEROS, FAIR, MODELLED = range(3)
 """Kinds of plane: all zeros and not coded; probability ½; a probability for each context."""
 
 # A plane's row in `Odds.planes`.
-KIND, TABLE, TABLED, FIRST_TAP, END_TAP, FIRST_WINDOW, END_WINDOW, ROW = range(8)
+KIND, TABLE, FIRST_TAP, END_TAP, FIRST_WINDOW, END_WINDOW, ROW = range(7)
+
+MASK_BITS = u64(2**32 - 1)
 
 Taps = tuple[int, ...]
 
@@ -44,9 +46,12 @@ class Odds(NamedTuple):
     taps: I64
     windows: U64
     table: NDArray[Any]
-    """For lanes: from a plane's TABLE on, P(one)·2¹⁶ for each context. For one stream: pairs, the
-    first being a plane's TABLED and TABLE. A pair is 0 and P(one)·2³², or else a mask and a start:
-    the context's bits under the mask, added to the start, number the next pair."""
+    """For lanes: from a plane's TABLE on, P(one)·2¹⁶ for each context.
+
+    For one stream, TABLE is the first of a chain of entries. An entry is, from the top, a start (26
+    bits), a shift (6) and a mask (32): the bits of the shifted context under the mask, added to the
+    start, number the next entry. With a mask of 0 the entry is P(one)·2⁶⁴.
+    """
 
 
 @lru_cache(maxsize=4096)
@@ -68,12 +73,12 @@ def windows_of(taps: Taps) -> tuple[int, ...]:
 
 
 def lay_out(kinds: Sequence[int], taps: Sequence[Taps]) -> tuple[I64, I64, U64]:
-    """`planes`, `taps` and `windows` of an `Odds`; TABLE and TABLED are left for the caller."""
+    """`planes`, `taps` and `windows` of an `Odds`; TABLE is left for the caller."""
     windows = [windows_of(own) for own in taps]
     tap_ends = [0, *accumulate(map(len, taps))]
     window_ends = [0, *accumulate(map(len, windows))]
     rows = [
-        (kind, 0, 0, *tap_ends[plane : plane + 2], *window_ends[plane : plane + 2])
+        (kind, 0, *tap_ends[plane : plane + 2], *window_ends[plane : plane + 2])
         for plane, kind in enumerate(kinds)
     ]
     return (
@@ -107,9 +112,9 @@ def context_of(
 
 
 @inline
-def probability(context: Word, mask: int, value: int, table: U64) -> Word:
-    """P(one)·2⁶⁴."""
-    while mask:
-        pair = 2 * (value + i64(extract_bits(context, mask)))
-        mask, value = i64(at(table, pair)), i64(at(table, pair + 1))
-    return np.uint64(value) << 32
+def probability(context: Word, entry: Word, table: U64) -> Word:
+    """P(one)·2⁶⁴, from a plane's first entry on."""
+    while entry & MASK_BITS:
+        chosen = extract_bits(context >> (entry >> 32 & u64(63)), entry & MASK_BITS)
+        entry = at(table, i64((entry >> 38) + chosen))
+    return entry

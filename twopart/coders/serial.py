@@ -18,7 +18,6 @@ from twopart.coders.odds import (
     KIND,
     ROW,
     TABLE,
-    TABLED,
     ZEROS,
     Odds,
     context_of,
@@ -108,8 +107,12 @@ def _encode(
                         own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
                         context = context_of(words, position, latest, phase, windows, *own)
                         bit = at(words, word) >> top - plane & ONE != ZERO
-                        root = at(planes, row + TABLED), at(planes, row + TABLE)
-                        coder = put_bit(coder, out, bit, probability(context, *root, table))
+                        coder = put_bit(
+                            coder,
+                            out,
+                            bit,
+                            probability(context, u64(at(planes, row + TABLE)), table),
+                        )
             passed += popcount(flats)
         ends[string] = end_writing(coder, out)
         used = (ends[string] + 7) >> 3
@@ -192,8 +195,9 @@ def _decode(
                 if at(planes, row + KIND) != ZEROS:
                     own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
                     context = context_of(words, position, latest, phase, windows, *own)
-                    root = at(planes, row + TABLED), at(planes, row + TABLE)
-                    coder, bit = take_bit(coder, data, probability(context, *root, table))
+                    coder, bit = take_bit(
+                        coder, data, probability(context, u64(at(planes, row + TABLE)), table)
+                    )
                 latest = latest << 1 | u64(bit)
                 put(words, position >> 6, latest << (~position & 63))
                 position += 1
@@ -236,7 +240,15 @@ def decode(
     runs = (distances, *gap_odds(level))
     if odds.width == 1 and odds.planes[KIND] != ZEROS:
         bilevel.decode(
-            words, *place, *model, *runs, data, ends, odds.taps, np.zeros(128, np.uint32)
+            words,
+            *place,
+            *model,
+            *runs,
+            data,
+            ends,
+            odds.taps,
+            np.empty(80, np.uint64),
+            np.empty(64, np.uint8),
         )
     else:
         _decode(words, *place, *model, *runs, data, ends, np.empty(8, np.uint64))

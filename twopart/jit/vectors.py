@@ -100,6 +100,13 @@ def load_words(e: Emitter, array: Any, index: Any) -> Any:
     return e.ir.load(e.address(array, index, ir.VectorType(_I64, 8), 64), align=1)
 
 
+@operation(_VectorType(uint64), None, int64)
+def widen(e: Emitter, octets: Any, index: Any) -> Any:
+    """Eight bytes as eight words."""
+    narrow = e.ir.load(e.address(octets, index, ir.VectorType(_I8, 8), 8), align=1)
+    return e.ir.zext(narrow, ir.VectorType(_I64, 8))
+
+
 @operation(types.void, None, int64, None)
 def store(e: Emitter, array: Any, index: Any, vector: Any) -> None:
     e.ir.store(vector, e.address(array, index, vector.type, 64), align=1)

@@ -10,7 +10,7 @@ from twopart.coders import odds
 from twopart.coders.fields import within
 from twopart.coders.flats import Flats
 from twopart.coders.integers import ColumnReader, ColumnWriter
-from twopart.coders.odds import FAIR, MODELLED, ROW, TABLE, TABLED, ZEROS, Odds, Taps
+from twopart.coders.odds import FAIR, MODELLED, ROW, TABLE, ZEROS, Odds, Taps
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import F64, I64, U32
 from twopart.models.bernoulli import Bin
@@ -101,8 +101,9 @@ class Forest:
     @cached_property
     def stream_odds(self) -> Odds:
         planes, taps, windows = odds.lay_out(self.kinds, self.taps)
-        table, pairs = tables.chained(*self._linked, leaf_levels()[0][self.node_levels])
-        planes[TABLED::ROW], planes[TABLE::ROW] = pairs.T
+        table, planes[TABLE::ROW] = tables.chained(
+            *self._linked, leaf_levels()[0][self.node_levels]
+        )
         return Odds(self.width, self.period, planes, taps, windows, table)
 
     @cached_property

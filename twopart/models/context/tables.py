@@ -8,12 +8,12 @@ import numpy as np
 
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U32, U64, Word, inline, kernel
-from twopart.jit.words import ONE, at, leading_zeros, popcount, put
+from twopart.jit.words import ONE, at, leading_zeros, popcount, put, trailing_zeros
 
 MAX_TAPS = 63
 _STACK = 3 * (MAX_TAPS + 1)
-_WIDEST, _NARROWEST = 12, 4
-_USES_AN_ENTRY = 5
+_WIDEST, _NARROWEST = 13, 4
+_USES_AN_ENTRY = 7
 """log₂ of the look-ups that repay filling one entry."""
 
 
@@ -22,6 +22,11 @@ def leaf_of(context: Word, nodes: I64, node: int) -> int:
     while at(nodes, 2 * node):
         node = at(nodes, 2 * node + 1) if context >> at(nodes, 2 * node) - 1 & ONE else node + 1
     return node
+
+
+@inline
+def _span(mask: int) -> int:
+    return 64 - leading_zeros(mask) - trailing_zeros(mask)
 
 
 @kernel
@@ -100,7 +105,7 @@ def _tabulate(
                         if not others:
                             break
                         others = others - 1 & free
-                elif tap >= 0:
+                elif tap >= 0 and _span(mask | 1 << tap) <= 32:
                     put(scratch, _STACK + tap, at(scratch, _STACK + tap) + at(uses, node))
                     if best < 0 or at(scratch, _STACK + tap) > at(scratch, _STACK + best):
                         best = tap
@@ -120,15 +125,20 @@ def _tables(nodes: I64, uses: I64, roots: I64, masks: I64, size: int) -> tuple[U
     queue, starts = np.zeros((2, len(uses) + 1), np.int64)
     queue[: len(roots)] = roots
     table, scratch = np.empty(size, np.uint32), np.zeros(_STACK + MAX_TAPS, np.int64)
-    return table[: _tabulate(nodes, uses, queue, len(roots), masks, starts, table, scratch)], starts
+    return table[
+        : _tabulate(nodes, uses, queue, len(roots), masks, starts, table, scratch)
+    ], starts[:-1]
 
 
 def chained(nodes: I64, uses: I64, roots: I64, odds: U32) -> tuple[U64, I64]:
-    """Tables as `odds.probability` reads them, and each root's entry. `odds` is by node."""
+    """The table that `odds.probability` reads, and each root's entry. `odds` is by node."""
     masks = np.zeros(len(uses), np.int64)
     table, starts = _tables(nodes, uses, roots, masks, 34 * len(uses) + (len(roots) << _WIDEST))
-    entries = np.stack((masks, np.where(masks, starts[:-1], odds)), axis=1).view(np.uint64)
-    return entries.take(table, axis=0).ravel(), entries[roots].view(np.int64)
+    shifts = np.minimum(np.bitwise_count((masks & -masks) - 1), 31).astype(np.int64)
+    entries = np.where(
+        masks, starts << 38 | shifts << 32 | masks >> shifts, odds.astype(np.int64) << 32
+    )
+    return entries.view(np.uint64).take(table), entries[roots]
 
 
 def flat(nodes: I64, uses: I64, roots: I64, n_taps: I64) -> tuple[U32, I64]:

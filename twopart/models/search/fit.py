@@ -161,7 +161,7 @@ def _all_lags(taps: dict[int, Taps], width: int) -> Lags:
     return (1, *sorted(lag for lag in lags if lag > 1))[:MAX_FLAT_DISTANCES]
 
 
-def flat_lags(growth: Growth, taps: dict[int, Taps], price: float) -> Lags:
+def flat_lags(growth: Growth, price: float) -> Lags:
     """Each lag makes fewer elements flat. It is kept if the breaks that it foresees save `price`
     bits for each further bit to be coded."""
     if not growth.marks.n_flat:
@@ -169,8 +169,7 @@ def flat_lags(growth: Growth, taps: dict[int, Taps], price: float) -> Lags:
     source, gains = growth.source, Counter[int]()
     for plane in growth.trees:
         for tap, gain in growth.gains(plane).items():
-            if tap in taps[plane]:
-                gains[_lag_of(tap, plane, source.width)] += gain
+            gains[_lag_of(tap, plane, source.width)] += gain
     planes = len(growth.trees) + len(growth.fair)
     kept, now = [1], mark(*source, np.array([source.width]))
     for lag in [lag for lag, _ in gains.most_common(MAX_FLAT_DISTANCES - 1) if lag > 1]:

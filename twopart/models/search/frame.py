@@ -134,7 +134,7 @@ def _candidate(surveyed: _Surveyed, effort: Effort) -> Candidate:
         plan,
         growth,
         taps,
-        () if laned else fit.flat_lags(growth, taps, effort.flat_price),
+        () if laned else fit.flat_lags(growth, effort.flat_price),
         laned,
         effort,
     )

@@ -116,10 +116,9 @@ def _alignments(sample: NDArray[Any], size: int) -> list[tuple[bool, int]]:
 
 def _lowest_bit_first(sample: NDArray[Any]) -> bool:
     """Whether a byte's top bit says more about the next byte's bottom bit than the reverse."""
-    high, low = sample >> 7, sample & 1
-    pairs = ((high[:, :-1], low[:, 1:]), (low[:, :-1], high[:, 1:]))
-    unlike = [int(np.count_nonzero(a != b)) for a, b in pairs]
-    return bool(unlike[1] - unlike[0] > 4 * np.sqrt(sum(unlike)))
+    high, low = (bits - np.float32(bits.mean()) for bits in (sample >> 7, sample & 1))
+    forward, backward = (high[:, :-1] * low[:, 1:]).sum(), (low[:, :-1] * high[:, 1:]).sum()
+    return bool(abs(forward) - abs(backward) > 4 * np.sqrt(high.size * high.var() * low.var()))
 
 
 class Structure:
