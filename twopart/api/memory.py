@@ -131,13 +131,13 @@ def decompress(
     return output.finish(size)
 
 
-def _bitarray(pieces: Iterable[tuple[U8, int]], endian: str) -> bitarray:
+def as_bitarray(pieces: Iterable[tuple[ConstU8, int]], form: Form) -> bitarray:
     bits = bitarray(endian="big")
     for data, n_bits in pieces:
         end = len(bits) + n_bits
-        bits.frombytes(data.data)
+        bits.frombytes(data.data)  # type: ignore[arg-type]
         del bits[end:]
-    return bits if endian == "big" else bitarray(bits, endian)
+    return bitarray(bits, "little") if form == Form.LITTLE_BITS else bits
 
 
 def decompress_bits(
@@ -149,7 +149,7 @@ def decompress_bits(
         ((frame.decode, frame.size, frame is listed[-1]) for frame in listed), threads
     )
     pieces = ((data, frame.n_bits) for (data, _), frame in zip(decoded, listed, strict=True))
-    return _bitarray(pieces, "little" if listed[0].content.form == Form.LITTLE_BITS else "big")
+    return as_bitarray(pieces, listed[0].content.form)
 
 
 def decompress_array(
@@ -176,6 +176,6 @@ def decompress_raw(
     n_bits = whole_number("n_bits", n_bits, 0, MAX_RAW_BITS)
     chosen = bernoulli.quantizer_for(n_bits, options.bins, options.quantizer)
     decoded = bernoulli.read_codeword([packed(codeword).data], n_bits, chosen)
-    bits = _bitarray(((piece, 8 * len(piece)) for piece in decoded), "big")
+    bits = as_bitarray(((piece, 8 * len(piece)) for piece in decoded), Form.BITS)
     del bits[n_bits:]
     return bits

@@ -1,5 +1,6 @@
 """Minimum description length: of the models allowed, the one whose two parts are shortest."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -17,7 +18,8 @@ from twopart.models.hint import Hint
 from twopart.models.hypothesis import Hypothesis, Latest
 from twopart.models.payload import Account, Kind, Payload
 from twopart.models.search.effort import EFFORTS
-from twopart.models.search.frame import Candidate, Fit, Search
+from twopart.models.search.final import Fit
+from twopart.models.search.frame import Candidate, Search
 from twopart.options import Options
 from twopart.theory.ledger import Ledger
 from twopart.theory.quantizers import QUANTIZERS
@@ -90,12 +92,15 @@ class Chooser:
         bins = [Bin.fitted(quantizer_for(n_bits, None, name), ones, n_bits) for name in QUANTIZERS]
         lengths = {chosen: chosen.ideal_bits(ones, n_bits) for chosen in bins}
         forced = options.model == "context"
+        ceiling = math.inf if forced else min(n_bits, *lengths.values())
         try:
             wanted = forced or (len(data) >= _FEWEST_BYTES and 0 < ones < n_bits)
-            candidate, known = self._search(data, start, before) if wanted else (None, None)
+            candidate, known = (
+                self._search(data, start, before, ceiling) if wanted else (None, None)
+            )
             link.known.set_result(known or (before and before.known.result()))
             coded = None
-            if candidate and (forced or candidate.bits < min(n_bits, *lengths.values())):
+            if candidate and candidate.bits < ceiling:
                 coded = candidate.coded()
             sent = before and before.sent.result()
             if coded:
@@ -116,7 +121,7 @@ class Chooser:
         return best
 
     def _search(
-        self, data: ConstU8, start: int, before: _Link | None
+        self, data: ConstU8, start: int, before: _Link | None, ceiling: float
     ) -> tuple[Candidate | None, _Known | None]:
         search = Search(data, self._hint, start, EFFORTS[self._options.effort])
         if self._options.model == "auto" and search.is_noise():
@@ -128,7 +133,9 @@ class Chooser:
             rate, (least, most) = again.bits / len(data), known.rates
             if (1 - _DRIFT) * least <= rate <= (1 + _DRIFT) * most:
                 return again, known._replace(fit=again.fit)
-        fresh = search.best()
+        fresh = search.best(ceiling)
+        if fresh is None:
+            return None, None
         if known and again and again.bits <= fresh.bits:
             return again, _Known(again.fit, known.start, (min(least, rate), max(most, rate)))
         rate = fresh.bits / max(len(data), 1)

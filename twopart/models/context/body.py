@@ -39,6 +39,11 @@ def lane_steps(n_bits: int, n_lanes: int, forest: Forest) -> int:
     return steps if steps >= SHORTEST_SEGMENT else 0
 
 
+def runs_on_lanes(n_bits: int, n_lanes: int, forest: Forest) -> bool:
+    few_taps = forest.most_taps <= lanes.MAX_TAPS
+    return few_taps and not forest.flat and lane_steps(n_bits, n_lanes, forest) > 0
+
+
 def encode_lanes(words: U64, n_bits: int, forest: Forest, n_lanes: int) -> list[Piece] | None:
     steps, odds = lane_steps(n_bits, n_lanes, forest), forest.lane_odds
     rest = Strings(n_bits - steps * n_lanes, LEAD + steps * n_lanes // 64)
@@ -63,11 +68,7 @@ def decode(
         length = _decode_stream(words, Strings(n_bits), forest, cursor.rest())
         return words, length, lambda words: _ideal_bits(words, 0, n_bits, forest)
     body = lanes.LanedBody(cursor, n_bits)
-    if (
-        forest.flat
-        or forest.most_taps > lanes.MAX_TAPS
-        or body.steps % (forest.width * forest.period)
-    ):
+    if not runs_on_lanes(n_bits, body.lanes, forest) or body.steps % (forest.width * forest.period):
         raise CorruptDataError("damaged: this model cannot run on these lanes")
     slices, tail = body.decode(forest.lane_odds)
     covered = body.steps * body.lanes

@@ -11,9 +11,10 @@ from twopart.coders.bitstring import Strings
 from twopart.jit.kernel import I64, ConstU8
 from twopart.models.pipeline import Pipeline
 from twopart.models.search.effort import Effort
-from twopart.models.search.fit import Source, survey
+from twopart.models.search.growth import Source
 from twopart.models.search.regression import fit_predictor
 from twopart.models.search.structure import Layout
+from twopart.models.search.taps import survey
 from twopart.models.transforms.palette import Palette
 from twopart.models.transforms.predictor import MAX_LAG, Predictor
 

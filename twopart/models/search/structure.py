@@ -20,6 +20,7 @@ _BIT_REACH, _BYTE_REACH = 512, 4096
 """Words over which every bit lag, and every byte lag, is measured."""
 _SAMPLE_WORDS = 256
 _SMOOTHING = 16
+_SHORTEST_LAG = 8
 _SIGNIFICANT = 5.0
 _MAX_LAGS = 6
 _PIECES, _PIECE = 32, 1024
@@ -77,18 +78,19 @@ def _channels(totals: F64) -> int:
 def _peaks(totals: F64) -> list[int]:
     """Lags that stand out from those around them, strongest first."""
     side = min(_SMOOTHING, len(totals) // 4)
-    if side < 3:
+    if side < _SHORTEST_LAG:
         return []
-    # The gap is centred, so a trend cancels; next to either end nothing can stand out.
+    # A slope is below one side and above the other, so only a true dip or bump counts.
     sums = np.cumsum(totals)
-    around = (sums[2 * side + 1 :] - sums[: -2 * side - 1]) / (2 * side + 1)
-    dips = around - totals[side + 1 : -side]
-    noise = 1.25 * np.abs(dips[len(dips) // 2 :]).mean() + 1
-    strength = np.maximum(dips, -0.8 * dips)
+    means = (sums[side:] - sums[:-side]) / side
+    short = (sums[_SHORTEST_LAG - 1 : side] - sums[0]) / np.arange(_SHORTEST_LAG - 1, side)
+    after, own = means[_SHORTEST_LAG:], totals[_SHORTEST_LAG:-side]
+    before = np.concatenate((short, means))[: len(own)]
+    strength = np.maximum(np.minimum(before, after) - own, 0.8 * (own - np.maximum(before, after)))
+    noise = 1.25 * np.abs(after - own)[len(own) // 2 :].mean() + 1
     listed = np.flatnonzero(strength > max(_SIGNIFICANT * noise, 0.15 * strength.max()))
     # Among near equals the shortest lag is the true period, and the others its multiples.
-    listed = listed[listed > 0]  # The first may only be the slope down to the shortest lags.
-    lags = listed + side + 1
+    lags = listed + _SHORTEST_LAG
     ranked = lags[np.argsort(-strength[listed] * lags**-0.06)[:64]].tolist()
     peaks: list[int] = []
     for lag in ranked:

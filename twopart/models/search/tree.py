@@ -70,6 +70,7 @@ def _grow(
     n_taps: int,
     split_bits: float,
     leaf_bits: float,
+    in_order: bool,
     stack: I64,
     lengths: F64,
     tallies: U32,
@@ -113,9 +114,14 @@ def _grow(
                     put(scores, tap, _entropy(both, have) + others)
                 for tap in range(1, n_taps):
                     best = tap if at(scores, tap) < at(scores, best) else best
+                if in_order:
+                    best = 0
+                    while best < n_taps - 1 and not 0 < tallies[own + best] < total:
+                        best += 1
                 gains[node] = entropy - scores[best]
                 # A split that does not pay for itself is tried, since those below it may.
-                if gains[node] > (split_bits + leaf_bits) / 2 and 0 < tallies[own + best] < total:
+                promising = in_order or gains[node] > (split_bits + leaf_bits) / 2
+                if promising and 0 < tallies[own + best] < total:
                     tree[3 * node], lengths[2 * depth + 1] = best + 1, split_bits
             if tree[3 * node]:
                 first = middle = stack[top + _FIRST]
@@ -158,9 +164,9 @@ def _grow(
 class Grower:
     """Holds the kernel's scratch space from one plane to the next."""
 
-    def __init__(self, thrift: float = 1.0) -> None:
-        """`thrift` scales the price of part one."""
-        self._thrift = thrift
+    def __init__(self, in_order: bool) -> None:
+        """With `in_order`, every node asks about the next tap, whatever it gains, until pruned."""
+        self._in_order = in_order
         self._lengths = np.empty(2 * _DEPTH)
         self._stack = np.empty(_FRAME * _DEPTH, np.int64)
         self._counts = np.empty(2 * _TALLY * _DEPTH, np.uint32), np.empty(64, np.float32)
@@ -169,7 +175,7 @@ class Grower:
         """`total` is the sum of the weights. Reorders the rows."""
         room = 2 * min(max_splits, len(rows) + _DEPTH)
         tree, gains = np.empty(3 * room, np.int64), np.empty(room)
-        prices = self._thrift * (n_taps.bit_length() + 1.0), self._thrift * 3.0
+        prices = (1.0 if self._in_order else n_taps.bit_length() + 1.0), 3.0, self._in_order
         scratch = (self._stack, self._lengths, *self._counts)
         count = _grow(rows, weights, total, n_taps, *prices, *scratch, tree, gains)
         end = 3 * count

@@ -1,0 +1,95 @@
+"""From a survey to the final forest, with the trades of length for speed that an effort allows."""
+
+from dataclasses import dataclass
+
+from twopart.coders import lanes
+from twopart.coders.odds import Taps
+from twopart.coders.slices import GROUP
+from twopart.models.context import body
+from twopart.models.hypothesis import Hypothesis
+from twopart.models.search import growth as trees
+from twopart.models.search.chain import as_chain
+from twopart.models.search.effort import Effort
+from twopart.models.search.growth import Growth, Lags
+from twopart.models.search.levels import forest_of
+from twopart.models.search.plans import Plan
+from twopart.models.search.taps import best_taps, flat_lags
+
+_ROUNDING_LOSS = 0.007
+"""With under 0.3% for the lanes' states, this keeps a body within 1% of its ideal length."""
+_BYTES_A_LANE = 700
+_FIRST_LANES = 4
+"""The first vector of lanes buys the most speed, so it may cost this many times the usual loss."""
+_ALL_COUNTED = 1 << 20
+"""Bits. A source this short is counted in full."""
+_FULL_FRAME = 1 << 26
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A hypothesis, and what the encoder knows of it besides."""
+
+    plan: Plan
+    hypothesis: Hypothesis
+    bits: float
+    """Estimated length of both parts, for the source it was fitted to."""
+    rate: float
+    """The same for each bit of that source."""
+    loss_a_lane: float | None
+    """Bits; None if it is not to run on lanes."""
+    effort: Effort
+
+    def n_lanes(self, n_bits: int) -> int:
+        if self.loss_a_lane is None:
+            return 0
+        bits, forest = self.rate * n_bits, self.hypothesis.forest
+        affordable = max(self.effort.lane_loss * bits / self.loss_a_lane / 3, GROUP)
+        most = int(min(affordable, bits / 8 / _BYTES_A_LANE, lanes.MAX_LANES)) // GROUP * GROUP
+        steps = {count: body.lane_steps(n_bits, count, forest) for count in range(most, 0, -GROUP)}
+        return next((count for count in steps if count * steps[count] > 0.97 * n_bits), 0)
+
+
+def _suits_lanes(growth: Growth, effort: Effort) -> bool:
+    strings = growth.source.strings
+    # Where flat regions are skipped, one stream is not slow enough to give up much for lanes.
+    tolerance = effort.lane_loss * (1 if growth.marks.n_flat else _FIRST_LANES)
+    unused = (
+        growth.gains(plane).most_common()[lanes.MAX_TAPS : effort.taps] for plane in growth.trees
+    )
+    return (
+        growth.bits > 8 * _BYTES_A_LANE * GROUP * strings.number
+        and strings.n_bits > effort.one_stream_bits
+        and growth.rounding_loss() < min(_ROUNDING_LOSS, effort.lane_loss) * growth.bits
+        and GROUP * growth.loss_a_lane() < tolerance * growth.bits
+        and sum(gain for own in unused for _, gain in own) < 2 * tolerance * growth.bits
+    )
+
+
+def regrown(
+    plan: Plan, earlier: Growth, taps: dict[int, Taps], lags: Lags, laned: bool, effort: Effort
+) -> Fit:
+    """Trees on these taps, from enough elements that their levels are all but exact."""
+    source, planes = earlier.source, max(len(taps), 1)
+    wanted = 2000 * earlier.n_leaves * source.elements / max(earlier.bits, 1)
+    if source.elements * planes <= _ALL_COUNTED or effort.rounds > 1:
+        wanted = source.elements
+    size = int(min(wanted, effort.counted_bits / max(planes, 4))) + 4096
+    growth = trees.grow(source, earlier.period, taps, earlier.fair, size, lags)
+    if lags != earlier.flat_lags and lags and growth.bits > 1.1 * earlier.bits:
+        growth = trees.grow(source, earlier.period, taps, earlier.fair, size, earlier.flat_lags)
+    growth = as_chain(growth, size)
+    laned = laned and growth.rounding_loss() < _ROUNDING_LOSS * growth.bits
+    hypothesis = Hypothesis(plan.pipeline, forest_of(growth), plan.layout.geometry.row)
+    rate = growth.bits / max(source.elements * source.width, 1)
+    loss = growth.loss_a_lane() / source.strings.number if laned else None
+    return Fit(plan, hypothesis, growth.bits, rate, loss, effort)
+
+
+def finish(plan: Plan, survey: Growth, effort: Effort) -> Fit:
+    laned = _suits_lanes(survey, effort)
+    most = min(effort.taps, lanes.MAX_TAPS) if laned else effort.taps
+    # Few taps are faster still, which matters only where there is enough data to feel it.
+    size = min(survey.source.strings.n_bits / _FULL_FRAME, 1)
+    taps = best_taps(survey, most, laned * size * effort.lane_loss / 4 * survey.bits)
+    lags = () if laned else flat_lags(survey, effort.flat_price)
+    return regrown(plan, survey, taps, lags, laned, effort)

@@ -1,0 +1,142 @@
+"""Grows a tree for each plane of a bit string, and estimates what they will cost."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from twopart.coders.bitstring import LEAD, Strings
+from twopart.coders.flats import Marks, mark
+from twopart.coders.odds import Taps, distance_of
+from twopart.jit.kernel import U64
+from twopart.models.context.counts import Sample
+from twopart.models.context.forest import (
+    MAX_SPLITS,
+)
+from twopart.models.search.tree import Grower, Tree
+from twopart.theory.lengths import entropy_bits
+
+TAP_BITS = 9.0
+"""About what naming a tap costs."""
+_NEARLY_FAIR = 0.998
+_FEWEST_FLAT_BITS = 4096
+
+
+Lags = tuple[int, ...]
+
+
+class Source(NamedTuple):
+    """Bit strings to be modelled."""
+
+    words: U64
+    strings: Strings
+    width: int
+
+    @property
+    def elements(self) -> int:
+        return self.strings.number * self.strings.n_bits // self.width
+
+    def live(self) -> tuple[bool, ...]:
+        """Whether each plane holds a one."""
+        seen = f"{np.bitwise_or.reduce(self.words):064b}"
+        return tuple("1" in seen[plane :: self.width] for plane in range(self.width))
+
+    def _changes(self) -> float:
+        """The share of words whose first 16 bits, or first element, differ from an element before."""
+        places = np.arange(LEAD, len(self.words) - LEAD, len(self.words) // 512 | 1)
+        words, width = self.words[places], np.uint64(self.width)
+        unlike = words ^ (words >> width | self.words[places - 1] << 64 - width)
+        return np.count_nonzero(unlike >> np.uint64(64 - max(self.width, 16))) / len(places)
+
+    def marks(self, lags: Lags) -> Marks:
+        """Empty unless enough elements are flat for skipping them to pay."""
+        if not lags or self.strings.n_bits < _FEWEST_FLAT_BITS or self._changes() > 0.9:
+            return Marks()
+        marks = mark(*self, np.array(lags) * self.width)
+        pays = marks.n_flat > self.elements // 8 and marks.n_breaks < marks.n_flat // 8
+        return marks if pays else Marks()
+
+
+@dataclass
+class Growth:
+    """A tree for each live plane, and what they promise for the whole source."""
+
+    source: Source
+    period: int
+    flat_lags: Lags
+    marks: Marks
+    scale: float
+    bits: float
+    """Estimated length of both parts."""
+    taps: list[Taps]
+    trees: dict[int, Tree] = field(default_factory=dict)
+    fair: set[int] = field(default_factory=set)
+
+    def gains(self, plane: int) -> Counter[int]:
+        """Bits saved by each tap that the plane's tree asks about."""
+        tree, taps = self.trees[plane], self.taps[plane]
+        gains = np.bincount(tree.questions, tree.gains)[1:] * self.scale
+        return Counter({tap: gain for tap, gain in zip(taps, gains.tolist(), strict=False) if gain})
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(len(tree.questions) + 1 for tree in self.trees.values()) // 2
+
+    def rounding_loss(self) -> float:
+        """Bits that 16-bit lanes would lose: a lane cannot charge a bit much under 2⁻¹⁰."""
+        loss = float(self.marks.n_flat * len(self.trees))
+        for tree in self.trees.values():
+            leaves = tree.questions == 0
+            totals, ones = tree.totals[leaves], tree.ones[leaves]
+            rarity = np.minimum(ones, totals - ones) / np.maximum(totals, 1)
+            loss += self.scale * float((totals / (1 + 3200 * rarity)).sum())
+        return 1.05e-3 * loss
+
+    def loss_a_lane(self) -> float:
+        """Bits that each lane would cost: its state, and taps that at first read only zeros."""
+        n_bits = self.source.strings.n_bits
+        gains = (item for plane in self.trees for item in self.gains(plane).items())
+        return 8 * self.source.strings.number + sum(
+            gain * max(distance_of(tap), 0) / n_bits for tap, gain in gains
+        )
+
+
+def grow(
+    source: Source,
+    period: int,
+    taps: dict[int, Taps],
+    fair: set[int],
+    size: int,
+    flat_lags: Lags,
+    in_order: bool = False,
+) -> Growth:
+    """Trees for the planes in `taps`, from about `size` elements. The others are fair or zeros."""
+    listed = [taps.get(plane, ()) for plane in range(source.width)]
+    marks = source.marks(flat_lags)
+    sample, grower = Sample(*source, period, marks, size), Grower(in_order)
+    count = len(sample.places)
+    bits = entropy_bits(marks.n_breaks, marks.n_flat) + len(fair) * sample.population
+    growth = Growth(
+        source,
+        period,
+        flat_lags if marks.n_flat else (),
+        marks,
+        sample.scale,
+        bits,
+        listed,
+        fair=set(fair),
+    )
+    for plane, own in taps.items():
+        tree = grower.grow(*sample.rows(plane, own), count, len(own), MAX_SPLITS // len(taps))
+        used = np.count_nonzero(np.bincount(tree.questions)[1:])
+        if (
+            tree.bits + used * TAP_BITS / sample.scale > _NEARLY_FAIR * count > 0
+            and source.width > 1
+        ):
+            growth.fair.add(plane)
+            growth.bits += sample.population
+        else:
+            growth.trees[plane] = tree
+            growth.bits += tree.bits * sample.scale + used * TAP_BITS
+    return growth

@@ -1,0 +1,56 @@
+"""Quantises grown trees into a forest."""
+
+import numpy as np
+
+from twopart.coders.odds import FAIR, MODELLED, PHASE_TAPS, ZEROS, Taps
+from twopart.jit.kernel import I64
+from twopart.models.bernoulli import Bin
+from twopart.models.context.forest import (
+    MAX_FLAT_LOG_BINS,
+    MAX_LOG_BINS,
+    Forest,
+    leaf_levels,
+    level_index,
+)
+from twopart.models.search.growth import Growth
+from twopart.theory.quantizers import Quantizer, default_bins
+
+
+def _quantised(totals: I64, ones: I64) -> tuple[I64, I64]:
+    """For each leaf, the log₂K near ½·log₂(its count) that is shortest, and k − 1."""
+    near = np.frexp(totals)[1] // 2 + np.arange(-2, 2)[:, None]
+    log_bins = np.clip(near, 0, MAX_LOG_BINS)
+    angle = np.arctan2(np.sqrt(ones), np.sqrt(totals - ones)) * (2 / np.pi)
+    last = (1 << log_bins) - 1
+    index = np.minimum((angle * (last + 1)).astype(np.int64), last)
+    levels = leaf_levels()[1][level_index(log_bins, index)]
+    lengths = -ones * np.log2(levels) - (totals - ones) * np.log2(1 - levels)
+    lengths += 0.7 * np.log2(np.minimum(index, last - index) + 1) + 0.5 * log_bins
+    best = lengths.argmin(axis=0), np.arange(len(totals))
+    return log_bins[best], index[best]
+
+
+def forest_of(growth: Growth) -> Forest:
+    width, marks = growth.source.width, growth.marks
+    kinds = [FAIR if plane in growth.fair else ZEROS for plane in range(width)]
+    taps: list[Taps] = [()] * width
+    columns = [np.zeros((3, 1), np.int64)] * width
+    for plane, tree in growth.trees.items():
+        asked = np.bincount(tree.questions) > 0
+        kinds[plane] = MODELLED
+        taps[plane] = tuple(np.compress(asked[1:], growth.taps[plane][: len(asked) - 1]).tolist())
+        columns[plane] = np.stack(((np.cumsum(asked) - 1)[tree.questions], tree.totals, tree.ones))
+    questions, totals, ones = np.concatenate(columns, axis=1)
+    flat = None
+    if marks.n_flat:
+        bins = min(default_bins(marks.n_flat), 1 << MAX_FLAT_LOG_BINS)
+        flat = Bin.fitted(Quantizer("jeffreys", bins), marks.n_breaks, marks.n_flat)
+    phased = any(own and own[0] < PHASE_TAPS for own in taps)
+    shape = (growth.period if phased else 1, kinds, taps, [own.shape[1] // 2 for own in columns])
+    return Forest(
+        *shape,
+        questions,
+        *_quantised(totals[questions == 0], ones[questions == 0]),
+        flat,
+        growth.flat_lags,
+    )

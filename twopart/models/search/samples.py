@@ -1,0 +1,48 @@
+"""Fits one hypothesis to many records."""
+
+import numpy as np
+
+from twopart.jit.kernel import ConstU8
+from twopart.models.batch import Batch
+from twopart.models.hint import Hint
+from twopart.models.search.effort import Effort
+from twopart.models.search.final import Fit, finish
+from twopart.models.search.growth import Source
+from twopart.models.search.plans import best_plan
+from twopart.models.search.structure import Layout, Structure
+from twopart.models.search.taps import survey
+
+_PLACED = 4096
+"""In records of up to this many elements, trees may ask where in its record an element is."""
+
+
+def _within_records(layout: Layout, size: int) -> Layout:
+    """A record knows nothing of the one before it."""
+    count, geometry = 8 * size // layout.width, layout.geometry
+    lags = tuple(lag for lag in (geometry.row, *geometry.lags) if 0 < lag < count) or (0,)
+    channels = 1 if count % geometry.channels else geometry.channels
+    return layout._replace(
+        geometry=geometry._replace(channels=channels, row=lags[0], lags=lags[1:], period=channels)
+    )
+
+
+def fit_records(records: list[ConstU8], hint: Hint | None, effort: Effort) -> Fit:
+    """Records of several lengths are fitted as if they were one."""
+    sizes, joined = set(map(len, records)), np.concatenate(records)
+    number = len(records) if len(sizes) == 1 else 1
+    layouts = [
+        _within_records(layout, max(sizes))
+        for layout in Structure(joined).layouts(hint, 0)
+        if not layout.head and not any(8 * size % layout.width for size in sizes)
+    ]
+    plan = best_plan(joined, layouts, effort)
+    size, geometry = len(joined) // number, plan.layout.geometry
+    count = 8 * size // plan.layout.width
+    if number > 1 and count <= _PLACED:
+        geometry = geometry._replace(period=count)
+    batch = Batch(plan.pipeline, size, number, plan.pipeline.coded_bits(size) + 64)
+    words = batch.forward(joined.reshape(number, size))
+    assert words is not None, "a palette holds every value that it was fitted to"
+    source = Source(words, batch.strings, plan.pipeline.coded_width)
+    growth = survey(source, geometry, 4 * effort.survey_size(source.width), effort.rounds)
+    return finish(plan, growth, effort._replace(taps=max(effort.taps, 32)))

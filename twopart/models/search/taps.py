@@ -1,0 +1,89 @@
+"""Which taps each plane gets, and which lags make an element flat."""
+
+from collections import Counter
+
+import numpy as np
+
+from twopart.coders import lanes
+from twopart.coders.flats import mark
+from twopart.coders.odds import Taps, distance_of
+from twopart.models.context.forest import (
+    MAX_FLAT_DISTANCES,
+)
+from twopart.models.context.tables import MAX_TAPS
+from twopart.models.search.chain import as_chain
+from twopart.models.search.growth import TAP_BITS, Growth, Lags, Source, grow
+from twopart.models.search.neighbours import Geometry, candidates
+from twopart.theory.lengths import entropy_bits
+
+
+def _lag_of(tap: int, plane: int, width: int) -> int:
+    """How many elements back a tap reads; not positive for the element itself or the phase."""
+    return -((plane - distance_of(tap)) // width)
+
+
+def _all_lags(taps: dict[int, Taps], width: int) -> Lags:
+    lags = {_lag_of(tap, plane, width) for plane, own in taps.items() for tap in own}
+    return (1, *sorted(lag for lag in lags if lag > 1))[:MAX_FLAT_DISTANCES]
+
+
+def flat_lags(growth: Growth, price: float) -> Lags:
+    """Each lag makes fewer elements flat. It is kept if the breaks that it foresees save `price`
+    bits for each further bit to be coded."""
+    if not growth.marks.n_flat:
+        return ()
+    source, gains = growth.source, Counter[int]()
+    for plane in growth.trees:
+        for tap, gain in growth.gains(plane).items():
+            gains[_lag_of(tap, plane, source.width)] += gain
+    gains[2] += 1  # Without it, the element after a lone break is a second break.
+    planes = len(growth.trees) + len(growth.fair)
+    kept, now = [1], mark(*source, np.array([source.width]))
+    for lag in [lag for lag, _ in gains.most_common(MAX_FLAT_DISTANCES - 1) if lag > 1]:
+        then = mark(*source, np.array([1, lag]) * source.width, now)
+        moved, foreseen = now.n_flat - then.n_flat, now.n_breaks - then.n_breaks
+        saved = entropy_bits(now.n_breaks, now.n_flat) - entropy_bits(then.n_breaks, then.n_flat)
+        # A wider element that breaks a run is coded again, by trees that do not know it did.
+        saved += 2 * foreseen * (planes > 1) - entropy_bits(foreseen, moved)
+        if saved > price * moved * planes + 2 * TAP_BITS:
+            kept, now = [*kept, lag], then
+    return tuple(sorted(kept))
+
+
+def survey(source: Source, geometry: Geometry, size: int, rounds: int = 1) -> Growth:
+    """Trees over many candidate taps. A later round offers the best so far, and fresh ones."""
+    live, reach = source.live(), source.strings.n_bits // source.width
+    offers = candidates(geometry, live, reach, rounds - 1)
+    taps = {
+        plane: tuple(sorted(offers[plane][:MAX_TAPS]))
+        for plane in range(source.width)
+        if live[plane]
+    }
+    growth, offered = (
+        grow(source, geometry.period, taps, set(), size, _all_lags(taps, source.width)),
+        MAX_TAPS,
+    )
+    for _ in range(rounds - 1):
+        fresh = MAX_TAPS // 2
+        taps = best_taps(growth, MAX_TAPS - fresh)
+        taps = {
+            plane: tuple(sorted(own + offers[plane][offered : offered + fresh]))
+            for plane, own in taps.items()
+        }
+        growth = grow(
+            source, geometry.period, taps, growth.fair, size, _all_lags(taps, source.width)
+        )
+        offered += fresh
+    featureless = not growth.marks.n_flat and growth.n_leaves < 4
+    return as_chain(growth, size) if featureless else growth
+
+
+def best_taps(growth: Growth, most: int, few_unless: float = 0.0) -> dict[int, Taps]:
+    """Each plane's `most` best taps; only a few, which is faster, unless the rest save so much."""
+    chosen = {}
+    for plane in growth.trees:
+        ranked = growth.gains(plane).most_common(most)
+        if sum(gain for _, gain in ranked[lanes.FEW_TAPS :]) < few_unless:
+            ranked = ranked[: lanes.FEW_TAPS]
+        chosen[plane] = tuple(sorted(tap for tap, _ in ranked))
+    return chosen
