@@ -2,7 +2,7 @@
 
 
 def interval(bits, one, whole):
-    """The string's interval as (low, width, scale), with P(1) = one/whole and ones at the bottom."""
+    """The string's interval as (low, width, scale); P(1) = one/whole, ones at the bottom."""
     low, width, scale = 0, 1, 1
     for bit in bits:
         low = low * whole + (0 if bit else width * one)

@@ -56,7 +56,7 @@ def compress_packed(source: Packed, options: Options) -> bytes:
         for data in _pieces(source.data, step):
             writer.add(data, min(left, 8 * step), left <= 8 * step)
             left -= 8 * step
-    return output.finish() if output else b"".join(gathered)
+    return output.finish() if output else b"".join(gathered)  # type: ignore[arg-type]
 
 
 def compress(

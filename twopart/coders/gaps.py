@@ -16,6 +16,7 @@ from twopart.jit.words import (
     ONE,
     at,
     byteswap,
+    i64,
     leading_zeros,
     load_word,
     popcount,
@@ -98,7 +99,7 @@ def _find_events(data: ConstU8, quiet: Word, busy: U32, places: U32) -> int:
                     break
     for index in range(8 * (len(data) & ~7), 8 * len(data)):
         put(places, found, index)
-        found += np.int64((data[index >> 3] ^ quiet) >> (7 - (index & 7)) & ONE)
+        found += i64((data[index >> 3] ^ quiet) >> (7 - (index & 7)) & ONE)
     return found
 
 

@@ -6,7 +6,7 @@ each of the first five bits after it, has a pair of counts; the rest are fair.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,8 @@ _CELLS = 65 << _LEARNED
 """Per context. A bit length's cell 0 is its unary digit; the others are a tree of prefixes."""
 _MEMORY = 1024
 """Counts are halved when they add up to this."""
+_LONGEST = 176
+"""Bytes in a value: 127 decisions, none less likely than 2⁻¹¹."""
 
 Column = Sequence[int] | NDArray[Any]
 
@@ -104,12 +106,12 @@ def _statistics(contexts: NDArray[Any] | None) -> tuple[I64, U16]:
     return contexts.astype(np.int64), np.zeros(2 * _CELLS * (int(contexts.max()) + 1), np.uint16)
 
 
-def zigzag(values: NDArray[Any]) -> I64:
+def zigzag(values: I64) -> I64:
     """0, −1, 1, −2 … become 0, 1, 2, 3 …"""
     return values << 1 ^ values >> 63
 
 
-def unzigzag(values: NDArray[Any]) -> I64:
+def unzigzag(values: I64) -> I64:
     return values >> 1 ^ -(values & 1)
 
 
@@ -118,12 +120,18 @@ class ColumnWriter(Writer):
         """Values with the same context, a small number, share statistics."""
         if len(values):
             column = np.array(values, np.uint64)
-            # A value has at most 127 decisions; learning keeps a long run of them under 2 bits each.
+            # Learning keeps a long run of decisions under 2 bits each.
             room = len(column) * (int(column.max()).bit_length() // 2 + 2) + 256
             _put_column(self.state, self.room(room), column, *_statistics(contexts))
 
 
 class ColumnReader(Reader):
+    """Reads from a copy of only as much of `data` as its columns can need."""
+
+    def __init__(self, data: ConstU8) -> None:
+        self._all = data
+        super().__init__(data[:4096])
+
     @contextmanager
     def charged(self, costs: dict[str, int], name: str) -> Iterator[None]:
         """Note how many bits are read in this block."""
@@ -133,6 +141,9 @@ class ColumnReader(Reader):
 
     def words(self, count: int, contexts: NDArray[Any] | None = None) -> U64:
         values = np.empty(count, np.uint64)
+        needed = _LONGEST * (count + 1)
+        if self.unread < needed and self.size < len(self._all):
+            self._load(self._all[: 2 * self.size + needed])
         if count:
             _take_column(self.state, self.data, values, *_statistics(contexts))
         if self.unread < 0:
@@ -140,10 +151,10 @@ class ColumnReader(Reader):
         return values
 
     def column(
-        self, name: str, count: int, limit: int, contexts: NDArray[Any] | None = None
+        self, name: str, count: SupportsIndex, limit: int, contexts: NDArray[Any] | None = None
     ) -> I64:
-        values = self.words(count, contexts)
-        if count:
+        values = self.words(int(count), contexts)
+        if len(values):
             within(name, int(values.max()), limit)
         return values.view(np.int64)
 

@@ -94,12 +94,12 @@ def decode(cursor: Cursor, out: U8, n_bits: int, level: Fraction) -> int:
     """Fill `out`; returns the length of the body in bits."""
     inverted, rare = fold(level)
     if rare >= _SPARSE:
-        body = lanes.LanedBody(cursor, n_bits)
+        body = lanes.LanedBody(cursor, 1, n_bits)
         covered = body.steps * body.lanes // 8
         _, tail = body.decode(_bit_odds(level), out[:covered].view(np.uint32))
     else:
         odds = _gap_odds(rare, cursor.varint("the depth of the gaps", 32))
-        body = lanes.LanedBody(cursor, 2 * n_bits)
+        body = lanes.LanedBody(cursor, odds.width, 2 * n_bits)
         slices, tail = body.decode(odds)
         words, digits = bitstring.blank(32 * len(slices)), slices.view(np.uint8)
         from_slices(slices, body.lanes, words)

@@ -11,12 +11,12 @@ backward, which hands it each byte. A lane's final code is free, so it carries a
 
 import numpy as np
 
+from twopart.coders import quiet
 from twopart.coders.fields import Cursor, Piece, varint
 from twopart.coders.odds import (
     END_TAP,
     FAIR,
     FIRST_TAP,
-    KIND,
     MODELLED,
     PHASE_TAPS,
     ROW,
@@ -27,7 +27,7 @@ from twopart.coders.slices import GROUP
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, U16, U32, ConstU8, ConstU32, inline, kernel
 from twopart.jit.vectors import load, look_up, mulhi16, pack, splat, store, unpack, where
-from twopart.jit.words import at, popcount, put
+from twopart.jit.words import at, i64, popcount, put
 
 MAX_LANES = 256
 MAX_TAPS = 16
@@ -86,6 +86,7 @@ def _predict(
 def _forward(
     slices: ConstU32,
     groups: int,
+    actions: U8,
     period: int,
     planes: I64,
     taps: I64,
@@ -97,9 +98,9 @@ def _forward(
 ) -> int:
     """Returns the number of shifts, or -1 if `sums` cannot hold them."""
     n_sums = n_shifts = n_fair = plane = phase = 0
-    for step in range(len(slices) // groups):
+    for step in range(len(actions)):
         row, here = ROW * plane, step * groups
-        if at(planes, row + KIND) == MODELLED:
+        if at(actions, step) == MODELLED:
             if n_sums + GROUP * groups > len(sums):
                 return -1
             if at(planes, row + END_TAP) > at(planes, row + FIRST_TAP):
@@ -117,7 +118,7 @@ def _forward(
                 store(state, _TOP + lane, where(short, top << 8 | 255, top))
                 store(state, _CODE + lane, where(short, splat(np.uint16(0)), taken))
             n_shifts += groups
-        elif at(planes, row + KIND) == FAIR:
+        elif at(actions, step) == FAIR:
             for group in range(groups):
                 put(fair, n_fair + group, at(slices, here + group))
             n_fair += groups
@@ -144,6 +145,7 @@ def _backward(codes: U16, shifts: U32, sums: U16, n_sums: int, pile: U8) -> None
 def _decode(
     slices: U32,
     groups: int,
+    actions: U8,
     period: int,
     planes: I64,
     taps: I64,
@@ -155,9 +157,9 @@ def _decode(
 ) -> int:
     """Returns the bytes left on the pile, which is followed by 32 readable bytes."""
     n_fair = plane = phase = 0
-    for step in range(len(slices) // groups):
+    for step in range(len(actions)):
         row, here = ROW * plane, step * groups
-        if at(planes, row + KIND) == MODELLED:
+        if at(actions, step) == MODELLED:
             if at(planes, row + END_TAP) > at(planes, row + FIRST_TAP):
                 _predict(state, slices, step, phase, groups, planes, plane, taps, table)
             for group in range(groups):
@@ -169,7 +171,7 @@ def _decode(
                 code = where(zeros, code + (split ^ 0xFFFF), code)
                 top = where(zeros, top + (split ^ 0xFFFF), split)
                 short = top < 256
-                left -= popcount(short)
+                left -= i64(popcount(short))
                 if left < 0:
                     return left
                 store(state, _TOP + lane, where(short, top << 8 | 255, top))
@@ -177,9 +179,9 @@ def _decode(
                     state, _CODE + lane, where(short, code << 8 | unpack(pile, left, short), code)
                 )
         else:
-            stored = at(planes, row + KIND) == FAIR
+            stored, fill = at(actions, step) == FAIR, np.uint32(-(at(actions, step) == quiet.ONES))
             for group in range(groups):
-                put(slices, here + group, at(fair, n_fair + group) if stored else np.uint32(0))
+                put(slices, here + group, at(fair, n_fair + group) if stored else fill)
             n_fair += groups * stored
         plane += 1
         if row + ROW == len(planes):
@@ -196,20 +198,18 @@ def _prepare(odds: Odds) -> tuple[U16, U16]:
     return table, state
 
 
-def _words_of(odds: Odds, kind: int, slices: ConstU32) -> int:
-    return len(slices) // odds.width * int(np.count_nonzero(odds.planes[KIND::ROW] == kind))
-
-
 def encode(slices: ConstU32, lanes: int, odds: Odds, tail: ConstU8) -> list[Piece] | None:
     """A laned body, or None if it would outgrow its input.
 
     `tail` is the one-stream code of what the lanes leave over; its first bytes ride in them.
     """
     table, state = _prepare(odds)
-    fair = np.empty(_words_of(odds, FAIR, slices), np.uint32)
-    shifts = np.empty(_words_of(odds, MODELLED, slices), np.uint32)
+    groups = lanes // GROUP
+    actions, skips = quiet.plan(slices, groups, odds)
+    fair = np.empty(groups * np.count_nonzero(actions == FAIR), np.uint32)
+    shifts = np.empty(groups * np.count_nonzero(actions == MODELLED), np.uint32)
     sums = np.empty(4 * len(shifts) + len(shifts) // 8 + 4 * lanes, np.uint16)
-    groups, model = lanes // GROUP, (odds.period, odds.planes, odds.taps, table)
+    model = (actions, odds.period, odds.planes, odds.taps, table)
     n_sums = _forward(slices, groups, *model, state, fair, shifts, sums[:-GROUP])
     if n_sums < 0:
         return None
@@ -218,35 +218,39 @@ def encode(slices: ConstU32, lanes: int, odds: Odds, tail: ConstU8) -> list[Piec
     pile = np.empty(n_sums + GROUP, np.uint8)
     _backward(codes, shifts, sums, n_sums, pile)
     sizes = bytes([groups]) + varint(len(slices) // groups) + varint(len(tail))
-    return [sizes, tail[lanes:], fair.view(np.uint8), pile[:n_sums], codes.view(np.uint8)]
+    return [sizes, skips, tail[lanes:], fair.view(np.uint8), pile[:n_sums], codes.view(np.uint8)]
 
 
 class LanedBody:
-    """A laned body of at most `max_bits` bits, parsed and ready to decode."""
+    """A laned body of at most `max_bits` bits in elements of `width`, ready to decode."""
 
-    def __init__(self, cursor: Cursor, max_bits: int) -> None:
+    def __init__(self, cursor: Cursor, width: int, max_bits: int) -> None:
         self.lanes = GROUP * cursor.byte()
         if not 0 < self.lanes <= MAX_LANES:
             raise CorruptDataError(f"damaged: {self.lanes} lanes")
         self.steps = cursor.varint("the length of a lane", max_bits // self.lanes)
+        if not self.steps or self.steps % width:
+            raise CorruptDataError(f"damaged: lanes of {self.steps} bits")
         self._tail_size = cursor.varint("the size of the tail", 1 << 32)
+        start = cursor.position
+        self._skips = quiet.Skips(cursor, width, self.steps)
         self._tail = cursor.array(max(self._tail_size - self.lanes, 0))
         self._body = cursor.rest()
-        self.bits = 8 * (len(self._tail) + len(self._body))
+        self.bits = 8 * (cursor.position - start)
 
     def decode(self, odds: Odds, slices: U32 | None = None) -> tuple[U32, U8]:
         """The slices, in the given array or a new one, and the tail."""
-        if slices is None:
-            slices = np.empty(self.steps * self.lanes // GROUP, np.uint32)
+        groups, actions = self.lanes // GROUP, self._skips.actions(odds)
+        slices = np.empty(self.steps * groups, np.uint32) if slices is None else slices
         table, state = _prepare(odds)
-        fair_size = 4 * _words_of(odds, FAIR, slices)
+        fair_size = 4 * groups * int(np.count_nonzero(actions == FAIR))
         n_bytes = len(self._body) - fair_size - 2 * self.lanes
-        if n_bytes >= 0 and self.steps % odds.width == 0:
+        if n_bytes >= 0:
             codes = state[_CODE : _CODE + self.lanes]
             codes[:] = self._body[-2 * self.lanes :].view(np.uint16)
-            model = (odds.period, odds.planes, odds.taps, table)
+            model = (actions, odds.period, odds.planes, odds.taps, table)
             fair, pile = self._body[:fair_size].view(np.uint32), self._body[fair_size:]
-            left = _decode(slices, self.lanes // GROUP, *model, state, fair, pile, n_bytes)
+            left = _decode(slices, groups, *model, state, fair, pile, n_bytes)
             if left == 0 and codes.max() < 256 and not codes[self._tail_size :].any():
                 riders = codes[: self._tail_size].astype(np.uint8)
                 return slices, np.concatenate((riders, self._tail))

@@ -33,6 +33,7 @@ from twopart.jit.words import (
     at,
     byteswap,
     funnel,
+    i64,
     leading_zeros,
     load_word,
     popcount,
@@ -52,10 +53,10 @@ def _encode(
     planes: I64,
     windows: U64,
     table: U64,
-    flat: U64,
-    coded: U64,
     odds: U64,
     order: int,
+    flat: U64,
+    coded: U64,
     breaks: I64,
     out: U8,
     ends: I64,
@@ -132,7 +133,7 @@ def _flat_until(words: U64, position: int, repeated: Word, distances: I64, ahead
     unlike = where(1, unlike & unset, unlike)
     store(ahead, 0, unlike)
     first = trailing_zeros((unlike != 0) | u64(128))
-    return 64 * (word + first) + leading_zeros(at(ahead, first))
+    return i64(64 * (word + first) + leading_zeros(at(ahead, first)))
 
 
 @kernel
@@ -214,15 +215,15 @@ def encode(
     words: U64, strings: Strings, odds: Odds, flats: Flats | None, marks: Marks
 ) -> tuple[U8, I64]:
     """The codes, each padded to a byte, and the bit where each ends."""
-    model = (odds.period, odds.planes, odds.windows, odds.table)
-    runs = (marks.flat, marks.coded, *gap_odds((flats or _NO_FLATS).level))
-    breaks, ends = np.empty(marks.n_breaks + 1, np.int64), np.empty(strings.number, np.int64)
     place = (strings.n_bits, strings.first_word, strings.stride)
+    gaps, order = gap_odds((flats or _NO_FLATS).level)
+    given = (words, *place, odds.period, odds.planes, odds.windows, odds.table, gaps, order)
+    breaks, ends = np.empty(marks.n_breaks + 1, np.int64), np.empty(strings.number, np.int64)
     size = strings.number * (strings.n_bits // 7 + 2) + 2048
     while True:
         out = np.empty(size, np.uint8)
         out[:WINDOW] = 0
-        if _encode(words, *place, *model, *runs, breaks, out, ends):
+        if _encode(*given, marks.flat, marks.coded, breaks, out, ends):
             return out[WINDOW : WINDOW + (ends[-1] + 7) // 8], ends
         size *= 4
 
@@ -234,22 +235,12 @@ def decode(
 
     Returns the bit where each code ends; -1 if it is damaged.
     """
-    model = (odds.period, odds.planes, odds.windows, odds.table)
     distances, level = flats or _NO_FLATS
     place, ends = (strings.n_bits, strings.first_word, strings.stride), starts.copy()
-    runs = (distances, *gap_odds(level))
+    model = (odds.period, odds.planes, odds.windows, odds.table, distances, *gap_odds(level))
+    given, scratch = (words, *place, *model, data, ends), np.empty(80, np.uint64)
     if odds.width == 1 and odds.planes[KIND] != ZEROS:
-        bilevel.decode(
-            words,
-            *place,
-            *model,
-            *runs,
-            data,
-            ends,
-            odds.taps,
-            np.empty(80, np.uint64),
-            np.empty(64, np.uint8),
-        )
+        bilevel.decode(*given, odds.taps, scratch, np.empty(64, np.uint8))
     else:
-        _decode(words, *place, *model, *runs, data, ends, np.empty(8, np.uint64))
+        _decode(*given, scratch)
     return ends

@@ -15,6 +15,8 @@ GROUP = 32
 """Lanes in a vector."""
 SHORTEST_SEGMENT = 512
 """Bits. A vector's worth of each segment is moved at a time."""
+_BLOCK = 64
+"""Words of a segment moved before the next group's, so that the CPU sees a stream to prefetch."""
 
 
 @inline
@@ -35,9 +37,11 @@ def _transpose(tile: U64) -> None:
 @kernel
 def _move(words: U64, slices: U32, groups: int, inward: bool, tile: U64, halves: U32) -> None:
     length = len(slices) // groups >> 6
-    for start in range(0, length, 8):
-        first = min(start, length - 8)  # The last tile overlaps the one before it.
-        for group in range(groups):
+    blocks = (length + _BLOCK - 1) // _BLOCK
+    for piece in range(blocks * groups):
+        block, group = _BLOCK * (piece // groups), piece % groups
+        for start in range(block, min(block + _BLOCK, length), 8):
+            first = min(start, length - 8)  # The last tile overlaps the one before it.
             source = LEAD + GROUP * group * length + first
             if inward:
                 for lane in range(GROUP):

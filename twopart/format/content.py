@@ -32,7 +32,7 @@ def _describe(dtype: np.dtype[Any]) -> Any:
         return [_describe(dtype.base), list(dtype.shape)]
     if dtype.fields is None or dtype.names is None:
         return dtype.name if dtype.isbuiltin == 2 else dtype.str  # 2: from a package, as bfloat16
-    fields = [(name, *dtype.fields[name]) for name in dtype.names]
+    fields: list[tuple[Any, ...]] = [(name, *dtype.fields[name]) for name in dtype.names]
     described = [[name, _describe(own), *rest] for name, own, *rest in fields]
     return {"fields": described, "itemsize": dtype.itemsize}
 

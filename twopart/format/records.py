@@ -84,7 +84,7 @@ class SavedModel:
     def _step(self, n_bits: int) -> tuple[int, int]:
         """How many records of this length to code at once, and on how many lanes."""
         n_lanes = self._n_lanes if n_bits == self.n_bits else 0
-        return 1 if n_lanes else self._coder.batch_size((n_bits + 7) // 8), n_lanes
+        return self._coder.batch_size((n_bits + 7) // 8, n_lanes > 0), n_lanes
 
     def encode(self, rows: ConstU8, n_bits: int) -> list[bytes]:
         """A record for each row; stored where coding would not shorten it."""

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 _Result = TypeVar("_Result")
 _BYTES_AT_WORK = 64 << 20
-"""Frames being coded hold no more than this (but there may be two), however many cores there are."""
+"""Frames being coded hold no more than this, however many cores there are; two may always be."""
 
 
 def available_cores() -> int:

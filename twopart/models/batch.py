@@ -86,14 +86,14 @@ class RecordCoder:
         digits = "".join(str(int(kind == ZEROS)) for kind in self._forest.kinds)
         return np.uint64(int(digits * (64 // len(digits)), 2))
 
-    def batch_size(self, size: int) -> int:
+    def batch_size(self, size: int, laned: bool) -> int:
+        """The most records that `encode` and `decode` take at once."""
+        if laned or self._forest.coin:
+            return 1
         return max(_BATCH_BITS // (8 * size + self._reach + 64 * LEAD), 1)
 
     def encode(self, records: ConstU8, n_lanes: int) -> list[bytes | None]:
-        """A body for each row; None where the hypothesis gives it no probability.
-
-        On lanes, one row at a time.
-        """
+        """A body for each row; None where the hypothesis gives it no probability."""
         number, size = records.shape
         batch, forest = Batch(self._pipeline, size, number, self._reach), self._forest
         words = None if size % self._pipeline.element_bytes or not size else batch.forward(records)
@@ -103,6 +103,8 @@ class RecordCoder:
         if n_lanes:
             pieces = body.encode_lanes(words, batch.strings.n_bits, forest, n_lanes)
             return [pieces and b"".join(pieces)]  # type: ignore[list-item, arg-type]
+        if forest.coin:
+            return [body.encode_stream(words, batch.strings.n_bits, forest).tobytes()]
         marks = body.marks_of(words, batch.strings, forest)
         codes, ends = serial.encode(words, batch.strings, forest.stream_odds, forest.flats, marks)
         joined, start, bodies = codes.tobytes(), 0, []
@@ -111,13 +113,13 @@ class RecordCoder:
         return bodies  # type: ignore[return-value]
 
     def decode(self, bodies: list[bytes], size: int, laned: bool) -> U8:
-        """A row for each body. On lanes, one at a time."""
+        """A row for each body."""
         if size % self._pipeline.element_bytes:
             raise CorruptDataError("damaged: a record is not a whole number of elements")
         batch, forest = Batch(self._pipeline, size, len(bodies), self._reach), self._forest
         strings = batch.strings
-        if laned:
-            return batch.inverse(body.decode(Cursor(bodies[0]), True, strings.n_bits, forest)[0])
+        if laned or forest.coin:
+            return batch.inverse(body.decode(Cursor(bodies[0]), laned, strings.n_bits, forest)[0])
         words = bitstring.blank(64 * strings.number * strings.stride)
         data, bounds = padded(np.frombuffer(b"".join(bodies), np.uint8)), [0]
         for code in bodies:

@@ -98,11 +98,11 @@ class Chooser:
             candidate, known = (
                 self._search(data, start, before, ceiling) if wanted else (None, None)
             )
-            link.known.set_result(known or (before and before.known.result()))
+            link.known.set_result(known or (before.known.result() if before else None))
             coded = None
             if candidate and candidate.bits < ceiling:
                 coded = candidate.coded()
-            sent = before and before.sent.result()
+            sent = before.sent.result() if before else None
             if coded:
                 payload = coded.payload(coded.hypothesis is sent)
                 if payload.size < (max_payload(len(data)) if forced else best.size):

@@ -1,4 +1,4 @@
-"""Quantisers: which bin θ̂ falls in, and that bin's level. All in integers, so all machines agree."""
+"""Quantisers: which bin θ̂ falls in, and its level. In integers, so that all machines agree."""
 
 import math
 from dataclasses import dataclass

@@ -7,10 +7,11 @@ import numpy as np
 
 from twopart.coders import bitstring, lanes, serial
 from twopart.coders.bitstring import LEAD, Strings
+from twopart.coders.coin import CoinReader, CoinWriter
 from twopart.coders.fields import Cursor, Piece
 from twopart.coders.flats import Marks, mark
 from twopart.coders.slices import SHORTEST_SEGMENT, from_slices, to_slices
-from twopart.coders.stream import padded
+from twopart.coders.stream import Reader, Writer, padded
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U64, ConstU8
 from twopart.models.context.counts import Sample
@@ -28,8 +29,14 @@ def marks_of(words: U64, strings: Strings, forest: Forest) -> Marks:
 
 
 def encode_stream(words: U64, n_bits: int, forest: Forest) -> ConstU8:
-    strings, odds = Strings(n_bits), forest.stream_odds
-    return serial.encode(words, strings, odds, forest.flats, marks_of(words, strings, forest))[0]
+    if forest.coin:
+        data, writer = np.empty((n_bits + 7) // 8, np.uint8), Writer()
+        bitstring.to_bytes(words, data)
+        CoinWriter(writer, forest.coin, n_bits).write(data)
+        return writer.finish()[0]
+    strings = Strings(n_bits)
+    marks = marks_of(words, strings, forest)
+    return serial.encode(words, strings, forest.stream_odds, forest.flats, marks)[0]
 
 
 def lane_steps(n_bits: int, n_lanes: int, forest: Forest) -> int:
@@ -64,10 +71,15 @@ def decode(
 ) -> tuple[U64, int, Callable[[U64], float]]:
     """The bit string, the body's length in bits, and a function of the string for its ideal."""
     if not laned:
-        words = bitstring.blank(n_bits)
-        length = _decode_stream(words, Strings(n_bits), forest, cursor.rest())
+        if forest.coin:
+            data, reader = np.empty((n_bits + 7) // 8, np.uint8), Reader(cursor.rest())
+            CoinReader(reader, forest.coin, n_bits).read(data)
+            words, length = bitstring.from_bytes(data), reader.finish_last()
+        else:
+            words = bitstring.blank(n_bits)
+            length = _decode_stream(words, Strings(n_bits), forest, cursor.rest())
         return words, length, lambda words: _ideal_bits(words, 0, n_bits, forest)
-    body = lanes.LanedBody(cursor, n_bits)
+    body = lanes.LanedBody(cursor, forest.width, n_bits)
     if not runs_on_lanes(n_bits, body.lanes, forest) or body.steps % (forest.width * forest.period):
         raise CorruptDataError("damaged: this model cannot run on these lanes")
     slices, tail = body.decode(forest.lane_odds)

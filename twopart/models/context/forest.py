@@ -1,6 +1,7 @@
 """Part one of a context model: each plane's taps, its tree, and a Jeffreys bin for each leaf."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cache, cached_property
 from itertools import accumulate, pairwise
 
@@ -45,7 +46,7 @@ class Forest:
     kinds: list[int]
     taps: list[Taps]
     splits: list[int]
-    """How many each plane's tree has. A plane that is not modelled counts as one leaf with K = 1."""
+    """In each plane's tree. A plane that is not modelled counts as one leaf with K = 1."""
     questions: I64
     """The trees in preorder, zeros first: 0 for a leaf, else 1 + the index of its plane's tap."""
     log_bins: I64
@@ -73,8 +74,15 @@ class Forest:
         return [0, *accumulate(2 * splits + 1 for splits in self.splits)]
 
     @cached_property
+    def coin(self) -> Fraction | None:
+        """The level, if this is the Bernoulli model: one plane, one leaf, no flats."""
+        if self.kinds != [MODELLED] or self.splits[0] or self.flat:
+            return None
+        return Quantizer("jeffreys", 1 << int(self.log_bins[0])).level(int(self.bin_index[0]) + 1)
+
+    @cached_property
     def flats(self) -> Flats | None:
-        return self.flat and Flats(np.array(self.flat_lags) * self.width, self.flat.level)
+        return Flats(np.array(self.flat_lags) * self.width, self.flat.level) if self.flat else None
 
     @cached_property
     def node_levels(self) -> I64:

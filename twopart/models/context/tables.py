@@ -8,7 +8,7 @@ import numpy as np
 
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U32, U64, Word, inline, kernel
-from twopart.jit.words import ONE, at, leading_zeros, popcount, put, trailing_zeros
+from twopart.jit.words import ONE, at, i64, leading_zeros, popcount, put, trailing_zeros
 
 MAX_TAPS = 63
 _STACK = 3 * (MAX_TAPS + 1)
@@ -26,7 +26,7 @@ def leaf_of(context: Word, nodes: I64, node: int) -> int:
 
 @inline
 def _span(mask: int) -> int:
-    return 64 - leading_zeros(mask) - trailing_zeros(mask)
+    return i64(64 - leading_zeros(mask) - trailing_zeros(mask))
 
 
 @kernel

@@ -25,7 +25,7 @@ def _common(data: ConstU8, here: int, back: int) -> int:
     while end + 8 <= len(data):
         unlike = load_word(data, end) ^ load_word(data, end - back)
         if unlike:
-            return end - here + (trailing_zeros(unlike) >> 3)
+            return end - here + i64(trailing_zeros(unlike) >> 3)
         end += 8
     return end - here
 
@@ -49,8 +49,7 @@ def _find(data: ConstU8, least: int, seen: I32, copies: I64, literals: U8) -> in
                 first, floor = here, max(max(done, distance), here - 4 * least)
                 while first > floor and at(data, first - 1) == at(data, first - 1 - distance):
                     first -= 1
-                known = distance == latest or distance == earlier
-                worth = here + ahead - first - (max(least >> 2, SHORTEST) if known else least) + 1
+                known = (distance == latest) | (distance == earlier)worth = here + ahead - first - (max(least >> 2, SHORTEST) if known else least) + 1
                 if worth > best:
                     best, back, start, end = worth, distance, first, here + ahead
         if not best:

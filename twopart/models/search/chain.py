@@ -4,11 +4,13 @@ Where a bit depends on the parity of earlier ones, no single tap shows any gain;
 chain's order may hint at the state better than any one lag within it.
 """
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from twopart.coders.flats import Marks
 from twopart.coders.odds import tap_at
-from twopart.jit.kernel import F64
 from twopart.models.context.counts import Sample
 from twopart.models.search.growth import Growth, grow
 
@@ -17,7 +19,7 @@ _SAMPLED = 1 << 15
 _LEAF_BITS = 5
 
 
-def _length(counts: F64) -> float:
+def _length(counts: NDArray[Any]) -> float:
     """Of a full tree whose leaves have these zeros and ones."""
     totals = counts.sum(axis=0)
     data = -(counts * np.log2(np.maximum(counts, 1) / np.maximum(totals, 1))).sum()
@@ -27,7 +29,7 @@ def _length(counts: F64) -> float:
 def as_chain(growth: Growth, size: int) -> Growth:
     """The best chain's tree in place of this one, if it is no longer."""
     source = growth.source
-    if source.width > 1 or not growth.trees:
+    if source.width > 1 or not growth.trees or not growth.taps[0]:
         return growth
     sample = Sample(*source, 1, Marks(), min(size, _SAMPLED))
     taps = tuple(map(tap_at, range(1, _MAX_ORDER + 1)))

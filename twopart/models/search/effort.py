@@ -10,7 +10,7 @@ class Effort(NamedTuple):
     """Sampled when taps are chosen."""
     rounds: int
     taps: int
-    """The most a plane may have in one stream. Past 16, trees are partly walked, which is slower."""
+    """The most a plane may have in one stream. More make for slower look-ups."""
     counted_bits: int
     """The most that the final trees are grown from."""
     lane_loss: float

@@ -1,6 +1,6 @@
 """From a survey to the final forest, with the trades of length for speed that an effort allows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from twopart.coders import lanes
 from twopart.coders.odds import Taps
@@ -88,8 +88,17 @@ def regrown(
 def finish(plan: Plan, survey: Growth, effort: Effort) -> Fit:
     laned = _suits_lanes(survey, effort)
     most = min(effort.taps, lanes.MAX_TAPS) if laned else effort.taps
-    # Few taps are faster still, which matters only where there is enough data to feel it.
+    # Speed matters only where there is enough data to feel it.
     size = min(survey.source.strings.n_bits / _FULL_FRAME, 1)
-    taps = best_taps(survey, most, laned * size * effort.lane_loss / 4 * survey.bits)
+    slight = laned * size * effort.lane_loss / 4 * survey.bits
+    stored = {plane for plane, tree in survey.trees.items() if survey.saving(tree) < slight / 2}
+    stored = stored if laned and size > 0.1 else set()
+    taps = {
+        plane: own for plane, own in best_taps(survey, most, slight).items() if plane not in stored
+    }
     lags = () if laned else flat_lags(survey, effort.flat_price)
+    bit_records = survey.source.strings.number > 1 and survey.source.width == 1 and survey.trees
+    if bit_records and survey.independent_bits() < (1 + effort.lane_loss) * survey.bits:
+        taps, lags = {0: ()}, ()  # The Bernoulli code is many times faster.
+    survey = replace(survey, fair=survey.fair | stored)
     return regrown(plan, survey, taps, lags, laned, effort)

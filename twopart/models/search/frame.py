@@ -120,7 +120,7 @@ class Search:
         return Candidate(fit, best.growth.source, best.particulars, bits)
 
     def again(self, latest: Fit, start: int) -> Candidate | None:
-        """This frame under the fit of the frame at `start`, its trees regrown if they no longer suit.
+        """This frame under the fit of the frame at `start`, regrown if it no longer suits.
 
         None if the transforms do not apply.
         """

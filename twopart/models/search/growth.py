@@ -8,6 +8,7 @@ import numpy as np
 
 from twopart.coders.bitstring import LEAD, Strings
 from twopart.coders.flats import Marks, mark
+from twopart.coders.gaps import count_ones
 from twopart.coders.odds import Taps, distance_of
 from twopart.jit.kernel import U64
 from twopart.models.context.counts import Sample
@@ -43,7 +44,7 @@ class Source(NamedTuple):
         return tuple("1" in seen[plane :: self.width] for plane in range(self.width))
 
     def _changes(self) -> float:
-        """The share of words whose first 16 bits, or first element, differ from an element before."""
+        """The share of words whose first 16 bits, or first element, are not one run."""
         places = np.arange(LEAD, len(self.words) - LEAD, len(self.words) // 512 | 1)
         words, width = self.words[places], np.uint64(self.width)
         unlike = words ^ (words >> width | self.words[places - 1] << 64 - width)
@@ -51,7 +52,7 @@ class Source(NamedTuple):
 
     def marks(self, lags: Lags) -> Marks:
         """Empty unless enough elements are flat for skipping them to pay."""
-        if not lags or self.strings.n_bits < _FEWEST_FLAT_BITS or self._changes() > 0.9:
+        if not lags or self.elements * self.width < _FEWEST_FLAT_BITS or self._changes() > 0.9:
             return Marks()
         marks = mark(*self, np.array(lags) * self.width)
         pays = marks.n_flat > self.elements // 8 and marks.n_breaks < marks.n_flat // 8
@@ -82,6 +83,15 @@ class Growth:
     @property
     def n_leaves(self) -> int:
         return sum(len(tree.questions) + 1 for tree in self.trees.values()) // 2
+
+    def saving(self, tree: Tree) -> float:
+        """Bits that a plane's tree saves over storing the plane."""
+        return self.marks.n_flat + (float(tree.totals[0]) - tree.bits) * self.scale
+
+    def independent_bits(self) -> float:
+        """The source's length under the Bernoulli model."""
+        source = self.source
+        return entropy_bits(count_ones(source.words.view(np.uint8)), source.elements * source.width)
 
     def rounding_loss(self) -> float:
         """Bits that 16-bit lanes would lose: a lane cannot charge a bit much under 2⁻¹⁰."""

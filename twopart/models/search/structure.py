@@ -118,6 +118,8 @@ def _alignments(sample: NDArray[Any], size: int) -> list[tuple[bool, int]]:
 
 def _lowest_bit_first(sample: NDArray[Any]) -> bool:
     """Whether a byte's top bit says more about the next byte's bottom bit than the reverse."""
+    if not sample.size:
+        return False
     high, low = (bits - np.float32(bits.mean()) for bits in (sample >> 7, sample & 1))
     forward, backward = (high[:, :-1] * low[:, 1:]).sum(), (low[:, :-1] * high[:, 1:]).sum()
     return bool(abs(forward) - abs(backward) > 4 * np.sqrt(high.size * high.var() * low.var()))

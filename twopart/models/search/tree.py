@@ -1,4 +1,4 @@
-"""Grows one plane's tree greedily, each node asking about its own best tap, and prunes it by MDL."""
+"""Grows a tree greedily, each node asking about its own best tap, and prunes it by MDL."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ _TALLY = 128
 """A node's tally: for each bit of a row, the weight of rows that have it; then of ones that do."""
 _ONES = 63
 _DEPTH = 65
+_LEAF_BITS = 3.0
 # A level of the stack: its rows, their weight, its node, and how many of its children are done.
 _FIRST, _MIDDLE, _END, _TOTAL, _NODE, _DONE, _FRAME = range(7)
 _f32 = np.float32
@@ -69,7 +70,6 @@ def _grow(
     total: int,
     n_taps: int,
     split_bits: float,
-    leaf_bits: float,
     in_order: bool,
     stack: I64,
     lengths: F64,
@@ -103,10 +103,10 @@ def _grow(
             ones = i64(tallies[own + _ONES])
             entropy = _entropy(_f32(ones), _f32(total))
             precision = _log2(_f32(min(ones, total - ones) + 1)) + _log2(_f32(total + 1))
-            lengths[2 * depth], lengths[2 * depth + 1] = entropy + leaf_bits + precision / 4, 1e30
+            lengths[2 * depth], lengths[2 * depth + 1] = entropy + _LEAF_BITS + precision / 4, 1e30
             tree[3 * node], tree[3 * node + 1], tree[3 * node + 2] = 0, total, ones
             best = 0
-            if entropy > split_bits + leaf_bits and n_taps and n_nodes + 2 * _DEPTH < len(gains):
+            if entropy > split_bits + _LEAF_BITS and n_taps and n_nodes + 2 * _DEPTH < len(gains):
                 for tap in range((n_taps + 15) & -16):
                     have = _f32(np.int32(at(tallies, own + tap)))
                     both = _f32(np.int32(at(tallies, own + 64 + tap)))
@@ -120,7 +120,7 @@ def _grow(
                         best += 1
                 gains[node] = entropy - scores[best]
                 # A split that does not pay for itself is tried, since those below it may.
-                promising = in_order or gains[node] > (split_bits + leaf_bits) / 2
+                promising = in_order or gains[node] > (split_bits + _LEAF_BITS) / 2
                 if promising and 0 < tallies[own + best] < total:
                     tree[3 * node], lengths[2 * depth + 1] = best + 1, split_bits
             if tree[3 * node]:
@@ -167,16 +167,22 @@ class Grower:
     def __init__(self, in_order: bool) -> None:
         """With `in_order`, every node asks about the next tap, whatever it gains, until pruned."""
         self._in_order = in_order
-        self._lengths = np.empty(2 * _DEPTH)
-        self._stack = np.empty(_FRAME * _DEPTH, np.int64)
-        self._counts = np.empty(2 * _TALLY * _DEPTH, np.uint32), np.empty(64, np.float32)
+        self._scratch = (
+            np.empty(_FRAME * _DEPTH, np.int64),
+            np.empty(2 * _DEPTH),
+            np.empty(2 * _TALLY * _DEPTH, np.uint32),
+            np.empty(64, np.float32),
+        )
 
     def grow(self, rows: U64, weights: U32, total: int, n_taps: int, max_splits: int) -> Tree:
         """`total` is the sum of the weights. Reorders the rows."""
         room = 2 * min(max_splits, len(rows) + _DEPTH)
         tree, gains = np.empty(3 * room, np.int64), np.empty(room)
-        prices = (1.0 if self._in_order else n_taps.bit_length() + 1.0), 3.0, self._in_order
-        scratch = (self._stack, self._lengths, *self._counts)
-        count = _grow(rows, weights, total, n_taps, *prices, *scratch, tree, gains)
+        split_bits = 1.0 if self._in_order else n_taps.bit_length() + 1.0
+        count = _grow(
+            rows, weights, total, n_taps, split_bits, self._in_order, *self._scratch, tree, gains
+        )
         end = 3 * count
-        return Tree(tree[0:end:3], tree[1:end:3], tree[2:end:3], gains[:count], self._lengths[0])
+        return Tree(
+            tree[0:end:3], tree[1:end:3], tree[2:end:3], gains[:count], float(self._scratch[1][0])
+        )

@@ -1,0 +1,84 @@
+"""Steps that the lanes skip, because every lane has its plane's usual bit.
+
+The top planes of numbers almost never change, and would otherwise take as long as any other.
+"""
+
+import numpy as np
+
+from twopart.coders.fields import Cursor, varint
+from twopart.coders.odds import KIND, MODELLED, ROW, ZEROS, Odds
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import U8, ConstU8, ConstU32, kernel
+from twopart.jit.words import at
+
+ONES = 3
+"""What is done at a step is its plane's kind, or for a skipped step ZEROS or this."""
+_LONGEST = 255
+_SAMPLED = 256
+
+
+def _usual_runs(coded: np.ndarray) -> bytes:
+    """A byte under 255 is that many skipped steps and a coded one; 255 is as many skipped."""
+    gaps = np.diff(np.flatnonzero(coded), prepend=-1) - 1
+    ends = np.cumsum(gaps // _LONGEST + 1)
+    runs = np.full(ends[-1] if len(ends) else 0, _LONGEST, np.uint8)
+    runs[ends - 1] = gaps % _LONGEST
+    return runs.tobytes()
+
+
+def _kinds(odds: Odds, steps: int) -> U8:
+    row = odds.planes[KIND::ROW].astype(np.uint8).tobytes()
+    return np.frombuffer(bytearray(row) * (steps // odds.width), np.uint8).reshape(-1, odds.width)
+
+
+@kernel
+def _skip_usual(slices: ConstU32, groups: int, usual: ConstU8, actions: U8) -> None:
+    for element in range(0, len(actions), len(usual)):
+        for plane in range(len(usual)):
+            if usual[plane]:
+                unusual, expected = 0, 0xFFFFFFFF * (usual[plane] - 1)
+                for group in range(groups):
+                    unusual |= at(slices, (element + plane) * groups + group) ^ expected
+                if not unusual:
+                    actions[element + plane] = ONES if expected else ZEROS
+
+
+def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
+    """What to do at each step, and the fields that tell the decoder."""
+    by_plane = slices.reshape(-1, odds.width, groups)
+    actions, usual = _kinds(odds, len(slices) // groups), bytearray(odds.width)
+    if odds.width == 1 or groups < 4:
+        return actions.ravel(), varint(0)
+    some = by_plane[:: len(by_plane) // _SAMPLED | 1]
+    shares = {ZEROS: (some == 0).all(axis=2), ONES: (some == 0xFFFFFFFF).all(axis=2)}
+    for action, share in shares.items():
+        for plane in np.flatnonzero((share.mean(axis=0) > 0.75) & (actions[0] == MODELLED)):
+            usual[plane] = 1 + (action == ONES)
+    if not any(usual):
+        return actions.ravel(), varint(0)
+    _skip_usual(slices, groups, np.frombuffer(usual, np.uint8), actions.ravel())
+    runs = _usual_runs(actions[:, np.flatnonzero(usual)] == MODELLED)
+    return actions.ravel(), varint(len(runs) + 1) + usual + runs
+
+
+class Skips:
+    """The fields of `plan`, as read."""
+
+    def __init__(self, cursor: Cursor, width: int, steps: int) -> None:
+        count = cursor.varint("the number of runs of steps", steps + 1)
+        self._usual = cursor.array(width if count else 0)
+        self._runs, self._steps = cursor.array(max(count - 1, 0)), steps
+
+    def actions(self, odds: Odds) -> U8:
+        actions, planes = _kinds(odds, self._steps), np.flatnonzero(self._usual)
+        if len(self._usual):
+            ends = np.cumsum(np.minimum(self._runs, _LONGEST - 1) + 1, dtype=np.int64)
+            own = np.tile(
+                np.where(self._usual[planes] == 1, ZEROS, ONES).astype(np.uint8), len(actions)
+            )
+            kinds = odds.planes[KIND::ROW][planes]
+            if self._usual.max() > 2 or (kinds != MODELLED).any() or ends.max(initial=0) > len(own):
+                raise CorruptDataError("damaged: the skipped steps do not fit the lanes")
+            own[ends[self._runs < _LONGEST] - 1] = MODELLED
+            actions[:, planes] = own.reshape(len(actions), len(planes))
+        return actions.ravel()
