@@ -49,7 +49,8 @@ def _find(data: ConstU8, least: int, seen: I32, copies: I64, literals: U8) -> in
                 first, floor = here, max(max(done, distance), here - 4 * least)
                 while first > floor and at(data, first - 1) == at(data, first - 1 - distance):
                     first -= 1
-                known = (distance == latest) | (distance == earlier)worth = here + ahead - first - (max(least >> 2, SHORTEST) if known else least) + 1
+                known = (distance == latest) | (distance == earlier)
+                worth = here + ahead - first - (max(least >> 2, SHORTEST) if known else least) + 1
                 if worth > best:
                     best, back, start, end = worth, distance, first, here + ahead
         if not best:
