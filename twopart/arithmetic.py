@@ -18,18 +18,16 @@ from twopart.coders.stream import (
     WINDOW,
     Reader,
     Writer,
-    Writing,
     pause_reading,
     pause_writing,
     put_bit,
-    put_interval,
     resume_reading,
     resume_writing,
     take_bit,
 )
 from twopart.errors import InputError
 from twopart.jit.kernel import U8, U64, ConstF64, ConstU8, Word, inline, kernel
-from twopart.jit.words import ONE, ONES, ZERO, choose, mulhi, u64
+from twopart.jit.words import ONES, u64
 from twopart.options import MAX_RAW_BITS, whole_number
 from twopart.theory.redundancy import bit_information
 
@@ -44,17 +42,6 @@ def _fraction(p: float) -> Word:
     return u64(p * 2.0**64) if p < 1 else ONES
 
 
-@inline
-def _put_lazily(coder: Writing, out: U8, bit: bool, p_one: Word) -> Writing:
-    """`put_bit`, with a short cut for the many bits that move no byte out of the window."""
-    low, span, recent, position = coder
-    split = mulhi(span - ONE, p_one) + ONE
-    start, width = choose(bit, ZERO, split), choose(bit, split, span - split)
-    if width >> 56 and recent != ONES:
-        return low + start, width, recent + u64(low + start < start), position
-    return put_interval(coder, out, start, width)
-
-
 @kernel
 def _put_one(state: U64, out: U8, bit: bool, p: float) -> None:
     pause_writing(state, put_bit(resume_writing(state), out, bit, _fraction(p)))
@@ -64,7 +51,7 @@ def _put_one(state: U64, out: U8, bit: bool, p: float) -> None:
 def _put_many(state: U64, out: U8, bits: ConstU8, p: ConstF64) -> None:
     coder = resume_writing(state)
     for i in range(len(bits)):
-        coder = _put_lazily(coder, out, bits[i] != 0, _fraction(p[i]))
+        coder = put_bit(coder, out, bits[i] != 0, _fraction(p[i]))
     pause_writing(state, coder)
 
 

@@ -3,15 +3,13 @@
 Taps more than 64 bits back are already known for a whole word, so they are read 64 at a time.
 """
 
-import numpy as np
-
 from twopart.coders.bitstring import window
 from twopart.coders.bitstring import windows as word_windows
 from twopart.coders.gaps import take_step
-from twopart.coders.odds import PHASE_TAPS, TABLE, probability
+from twopart.coders.odds import PHASE_TAPS, SCRATCH_WORDS, TABLE, probability, word_contexts
 from twopart.coders.stream import end_reading, take_bit
-from twopart.jit.kernel import I64, U8, U64, ConstU8, inline, kernel
-from twopart.jit.vectors import load, splat, store, where, widen
+from twopart.jit.kernel import I64, U64, ConstU8, kernel
+from twopart.jit.vectors import splat, store
 from twopart.jit.words import (
     ONE,
     ONES,
@@ -22,22 +20,10 @@ from twopart.jit.words import (
     funnel,
     leading_zeros,
     load_word,
-    put,
     u64,
 )
 
-
-@inline
-def _read_far(words: U64, last: int, taps: I64, first_far: int, far: U64, eight: U8) -> None:
-    """Add to `far[j]` what the far taps of bit `last` − j read."""
-    for low in range(first_far, len(taps), 8):
-        read = splat(np.uint8(0))
-        for index in range(min(low + 8, len(taps)) - 1, low - 1, -1):
-            read += read
-            read = where(window(words, last - at(taps, index) + PHASE_TAPS - 1), read - 255, read)
-        store(eight, 0, read)
-        for place in range(0, 64, 8):
-            store(far, place, load(far, place) | widen(eight, place) << low)
+_SOME, _EVERY = SCRATCH_WORDS - 16, SCRATCH_WORDS - 8
 
 
 @kernel
@@ -57,7 +43,6 @@ def decode(
     ends: I64,
     taps: I64,
     far: U64,
-    eight: U8,
 ) -> None:
     phase_taps, near_taps, near_shift = windows[1], windows[4], windows[5]
     root = u64(planes[TABLE])
@@ -83,9 +68,9 @@ def decode(
                 for index in range(n_close, len(distances)):
                     bits8 = word_windows(words, word, at(distances, index))
                     some, every = some | bits8, every & bits8
-                store(far, 64, some)
-                store(far, 72, every)
-            not_zeros, not_ones = at(far, 64 + lane), ~at(far, 72 + lane)
+                store(far, _SOME, some)
+                store(far, _EVERY, every)
+            not_zeros, not_ones = at(far, _SOME + lane), ~at(far, _EVERY + lane)
             for index in range(n_near, n_close):
                 bits = window(words, 64 * word + 63 - at(distances, index))
                 not_zeros, not_ones = not_zeros | bits, not_ones | ~bits
@@ -107,13 +92,8 @@ def decode(
                         latest, place, breaking = latest << 1 | ~latest & ONE, place + 1, False
                     continue
                 if not ready:
-                    for entry in range(0, 64, 8):
-                        store(far, entry, splat(ZERO))
-                    phase = 64 * (word - first) % period if phase_taps else 0
-                    for entry in range(63 if phase_taps else -1, -1, -1):
-                        put(far, entry, extract_bits(phase, phase_taps))
-                        phase = phase + 1 if phase + 1 < period else 0
-                    _read_far(words, 64 * word + 63, taps, first_far, far, eight)
+                    phase = 64 * (word - first) % period
+                    word_contexts(words, word, phase, period, phase_taps, taps, first_far, far)
                     ready = True
                 # No element is flat while the far distances rule out both kinds.
                 stop = min(place + max(leading_zeros(~((not_zeros & not_ones) << place)), 1), end)

@@ -19,6 +19,7 @@ from twopart.coders.stream import (
     pause_writing,
     put_bit,
     put_interval,
+    put_likely,
     resume_reading,
     resume_writing,
     take_bit,
@@ -98,6 +99,7 @@ def _put_bytes(
     p_one: Word,
 ) -> None:
     coder = resume_writing(state)
+    skewed = min(p_one, ~p_one) >> 58 == ZERO
     for index in range(n_bits >> 3):
         byte = i64(at(data, index))
         start, width = at(by_byte, 2 * byte), at(by_byte, 2 * byte + 1)
@@ -111,7 +113,11 @@ def _put_bytes(
                 if symbols[passed] == _ESCAPE:
                     coder = put_interval(coder, out, ZERO, mulhi(coder[1], widths[passed]))
             start, width = starts[entry], widths[entry]
-        coder = put_interval(coder, out, mulhi(coder[1], start), mulhi(coder[1], width))
+        start, width = mulhi(coder[1], start), mulhi(coder[1], width)
+        if skewed:
+            coder = put_likely(coder, out, start, width)
+        else:
+            coder = put_interval(coder, out, start, width)
     for place in range(n_bits & 7):
         coder = put_bit(coder, out, data[n_bits >> 3] << place & 128 != 0, p_one)
     pause_writing(state, coder)

@@ -26,7 +26,8 @@ from twopart.coders.odds import (
 from twopart.coders.slices import GROUP
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, U16, U32, ConstU8, ConstU32, inline, kernel
-from twopart.jit.vectors import load, look_up, mulhi16, pack, splat, store, unpack, where
+from twopart.jit.scratch import aligned
+from twopart.jit.vectors import Vector, load, look_up, mulhi16, pack, splat, store, unpack, where
 from twopart.jit.words import at, i64, popcount, put
 
 MAX_LANES = 256
@@ -36,6 +37,12 @@ FEW_TAPS = 6
 
 # `state` holds these for each lane, then a probability for each plane and lane.
 _TOP, _CODE, _CONTEXT, _ODDS = (MAX_LANES * section for section in range(4))
+
+
+@inline
+def _shift_in(context: Vector, bits: int) -> Vector:
+    doubled = context + context
+    return where(bits, doubled - 0xFFFF, doubled)
 
 
 @inline
@@ -61,21 +68,26 @@ def _predict(
     reached = end
     while reached > reading and at(taps, reached - 1) - PHASE_TAPS >= step:
         reached -= 1
-    latest = (step + PHASE_TAPS - 1) * groups
-    for group in range(groups):
-        context = splat(np.uint16(0))
-        tap = reached
-        while tap > reading:
-            tap -= 1
-            context += context
-            context = where(
-                at(slices, latest + group - at(taps, tap) * groups), context | 1, context
-            )
-        context = context << reading - first | shared
-        if end - first <= FEW_TAPS:
-            store(state, odds + GROUP * group, look_up(table, start, context))
+    latest, group = (step + PHASE_TAPS - 1) * groups, 0
+    while group < groups:
+        # Four groups at a time share the work of finding each tap.
+        a = b = c = d = splat(np.uint16(0))
+        count = 4 if group + 4 <= groups else 1
+        if count == 4:
+            for tap in range(reached - 1, reading - 1, -1):
+                place = latest + group - at(taps, tap) * groups
+                a, b = _shift_in(a, at(slices, place)), _shift_in(b, at(slices, place + 1))
+                c, d = _shift_in(c, at(slices, place + 2)), _shift_in(d, at(slices, place + 3))
         else:
-            store(state, _CONTEXT + GROUP * group, context)
+            for tap in range(reached - 1, reading - 1, -1):
+                a = _shift_in(a, at(slices, latest + group - at(taps, tap) * groups))
+        for _ in range(count):
+            context = a << reading - first | shared
+            if end - first <= FEW_TAPS:
+                store(state, odds + GROUP * group, look_up(table, start, context))
+            else:
+                store(state, _CONTEXT + GROUP * group, context)
+            a, b, c, group = b, c, d, group + 1
     if end - first > FEW_TAPS:
         for block in range(4 * groups):
             for lane in range(8 * block, 8 * block + 8):
@@ -192,7 +204,7 @@ def _decode(
 def _prepare(odds: Odds) -> tuple[U16, U16]:
     """The table with room to read past its end, and the state of fresh lanes."""
     table = np.concatenate((odds.table, np.zeros(64, np.uint16)))
-    state = np.zeros(_ODDS + MAX_LANES * odds.width, np.uint16)
+    state = aligned(_ODDS + MAX_LANES * odds.width, np.uint16)
     state[_TOP:_CODE] = 0xFFFF
     state[_ODDS:].reshape(odds.width, -1)[:] = table[odds.planes[TABLE::ROW], None]
     return table, state

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from twopart.coders.bitstring import window
 from twopart.jit.kernel import I64, U64, Word, inline
-from twopart.jit.words import at, extract_bits, i64, u64
+from twopart.jit.vectors import load, splat, store, where, widen
+from twopart.jit.words import ZERO, at, extract_bits, i64, put, u64
 
 PHASE_TAPS = 16
 
@@ -25,6 +26,8 @@ ZEROS, FAIR, MODELLED = range(3)
 # A plane's row in `Odds.planes`.
 KIND, TABLE, FIRST_TAP, END_TAP, FIRST_WINDOW, END_WINDOW, ROW = range(7)
 
+SCRATCH_WORDS = 88
+"""Room for `word_contexts`, which uses 72, and for the one-stream coders' own vectors."""
 MASK_BITS = u64(2**32 - 1)
 
 Taps = tuple[int, ...]
@@ -109,6 +112,36 @@ def context_of(
         context |= extract_bits(bits, at(windows, entry + 1)) << (at(windows, entry + 2) & 63)
         entry += 3
     return context | extract_bits(latest, at(windows, first + 4)) << (at(windows, first + 5) & 63)
+
+
+@inline
+def word_contexts(
+    words: U64,
+    word: int,
+    phase: int,
+    period: int,
+    phase_taps: Word,
+    taps: I64,
+    first: int,
+    out: U64,
+) -> None:
+    """For elements of one bit, all 64 contexts of a word at once: entry j is that of its bit j,
+    from the lowest. Of the taps that read bits, those before `first` are left out."""
+    for place in range(0, 64, 8):
+        store(out, place, splat(ZERO))
+    for place in range(63 if phase_taps else -1, -1, -1):
+        put(out, place, extract_bits(phase, phase_taps))
+        phase = phase + 1 if phase + 1 < period else 0
+    for low in range(first, len(taps), 8):
+        read = splat(np.uint8(0))
+        for index in range(min(low + 8, len(taps)) - 1, low - 1, -1):
+            read += read
+            read = where(
+                window(words, 64 * word + 62 + PHASE_TAPS - at(taps, index)), read - 255, read
+            )
+        store(out, 64, read)
+        for part in range(8):
+            store(out, 8 * part, load(out, 8 * part) | widen(out, 64 + part) << low)
 
 
 @inline

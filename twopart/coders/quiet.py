@@ -8,8 +8,8 @@ import numpy as np
 from twopart.coders.fields import Cursor, varint
 from twopart.coders.odds import KIND, MODELLED, ROW, ZEROS, Odds
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import U8, ConstU8, ConstU32, kernel
-from twopart.jit.words import at
+from twopart.jit.kernel import I64, U8, ConstU8, ConstU32, kernel
+from twopart.jit.words import ZERO, at, load_word, put, u64
 
 ONES = 3
 """What is done at a step is its plane's kind, or for a skipped step ZEROS or this."""
@@ -32,15 +32,16 @@ def _kinds(odds: Odds, steps: int) -> U8:
 
 
 @kernel
-def _skip_usual(slices: ConstU32, groups: int, usual: ConstU8, actions: U8) -> None:
+def _skip_usual(slices: ConstU32, groups: int, usual: ConstU8, planes: I64, actions: U8) -> None:
     for element in range(0, len(actions), len(usual)):
-        for plane in range(len(usual)):
-            if usual[plane]:
-                unusual, expected = 0, 0xFFFFFFFF * (usual[plane] - 1)
-                for group in range(groups):
-                    unusual |= at(slices, (element + plane) * groups + group) ^ expected
-                if not unusual:
-                    actions[element + plane] = ONES if expected else ZEROS
+        for plane in planes:
+            expected, first = ZERO - u64(at(usual, plane) - 1), (element + plane) * groups
+            # Two groups at a time; with an odd number, the last pair overlaps the one before.
+            unusual, group = load_word(slices, first + groups - 2) ^ expected, 0
+            while group + 2 < groups and not unusual:
+                unusual, group = load_word(slices, first + group) ^ expected, group + 2
+            skipped = ONES if expected else ZEROS
+            put(actions, element + plane, MODELLED if unusual else skipped)
 
 
 def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
@@ -56,7 +57,9 @@ def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
             usual[plane] = 1 + (action == ONES)
     if not any(usual):
         return actions.ravel(), varint(0)
-    _skip_usual(slices, groups, np.frombuffer(usual, np.uint8), actions.ravel())
+    _skip_usual(
+        slices, groups, np.frombuffer(usual, np.uint8), np.flatnonzero(usual), actions.ravel()
+    )
     runs = _usual_runs(actions[:, np.flatnonzero(usual)] == MODELLED)
     return actions.ravel(), varint(len(runs) + 1) + usual + runs
 

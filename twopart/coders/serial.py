@@ -17,14 +17,17 @@ from twopart.coders.odds import (
     FIRST_WINDOW,
     KIND,
     ROW,
+    SCRATCH_WORDS,
     TABLE,
     ZEROS,
     Odds,
     context_of,
     probability,
+    word_contexts,
 )
 from twopart.coders.stream import WINDOW, end_reading, end_writing, put_bit, take_bit
 from twopart.jit.kernel import I64, U8, U64, ConstU8, Word, inline, kernel
+from twopart.jit.scratch import own_words
 from twopart.jit.vectors import splat, store, where
 from twopart.jit.words import (
     ONE,
@@ -41,6 +44,9 @@ from twopart.jit.words import (
     trailing_zeros,
     u64,
 )
+
+_ROOM = 1024
+"""Bytes: more than a word's bits and one step can take."""
 
 
 @kernel
@@ -60,10 +66,12 @@ def _encode(
     breaks: I64,
     out: U8,
     ends: I64,
+    taps: I64,
+    contexts: U64,
 ) -> bool:
     """Sets the bit of `out[WINDOW:]` where each code ends. False if `out` is too small."""
     width, used = len(planes) // ROW, 0
-    n_words, tops = (n_bits + 63) >> 6, top_bits(width)
+    n_words, tops, log_width = (n_bits + 63) >> 6, top_bits(width), trailing_zeros(width)
     for string in range(len(ends)):
         first = first_word + string * stride
         n_breaks = n_flat = 0
@@ -78,42 +86,45 @@ def _encode(
         breaks[n_breaks] = 1 << 62
         coder = ZERO, ONES, byteswap(load_word(out, used)), used
         n_breaks = passed = covered = 0
-        # One word more, with one mark in it, brings out the steps over the last flat elements.
         for word in range(first, first + n_words + 1):
             beyond = 64 * (word - first + 1) - n_bits
             flats = at(flat, word) if len(flat) and beyond < 64 else ZERO
             left = at(coded, word) if len(flat) else tops & ONES << min(max(beyond, 0), 63)
-            if beyond >= 64:
+            if beyond >= 64:  # A mark past the end brings out the last flat elements' steps.
                 left = ONE
+            elif width == 1 and left & ~flats:
+                phase, first_tap = 64 * (word - first) % period, popcount(windows[1])
+                word_contexts(words, word, phase, period, windows[1], taps, first_tap, contexts)
+            if coder[3] + _ROOM > len(out):
+                return False
             while left:
                 top = 63 - leading_zeros(left)
                 left ^= ONE << top
-                while True:
-                    if coder[3] + 1024 > len(out):
+                while covered < passed + popcount(flats >> top):
+                    if coder[3] + _ROOM > len(out):
                         return False
-                    if covered >= passed + popcount(flats >> top):
-                        break
                     gap = at(breaks, n_breaks) - covered
                     coder = put_step(coder, out, odds, order, gap)
                     covered += min(gap + 1, 1 << order)
                     n_breaks += gap >> order == 0
-                if beyond >= 64 or (width == 1 and flats >> top & ONE):
+                if beyond >= 64:
+                    break
+                if width == 1:
+                    if planes[KIND] != ZEROS and not flats >> top & ONE:
+                        p_one = probability(at(contexts, top), u64(planes[TABLE]), table)
+                        coder = put_bit(coder, out, at(words, word) >> top & ONE != ZERO, p_one)
                     continue
                 start = 64 * word + 63 - top
-                phase = (start - 64 * first) // width % period if period > 1 else 0
+                phase = (start - 64 * first >> log_width) % period if period > 1 else 0
                 for plane in range(width):
                     row, position = ROW * plane, start + plane
                     if at(planes, row + KIND) != ZEROS:
                         latest = window(words, position - 1)
                         own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
                         context = context_of(words, position, latest, phase, windows, *own)
+                        p_one = probability(context, u64(at(planes, row + TABLE)), table)
                         bit = at(words, word) >> top - plane & ONE != ZERO
-                        coder = put_bit(
-                            coder,
-                            out,
-                            bit,
-                            probability(context, u64(at(planes, row + TABLE)), table),
-                        )
+                        coder = put_bit(coder, out, bit, p_one)
             passed += popcount(flats)
         ends[string] = end_writing(coder, out)
         used = (ends[string] + 7) >> 3
@@ -223,7 +234,9 @@ def encode(
     while True:
         out = np.empty(size, np.uint8)
         out[:WINDOW] = 0
-        if _encode(*given, marks.flat, marks.coded, breaks, out, ends):
+        if _encode(
+            *given, marks.flat, marks.coded, breaks, out, ends, odds.taps, own_words(SCRATCH_WORDS)
+        ):
             return out[WINDOW : WINDOW + (ends[-1] + 7) // 8], ends
         size *= 4
 
@@ -238,9 +251,9 @@ def decode(
     distances, level = flats or _NO_FLATS
     place, ends = (strings.n_bits, strings.first_word, strings.stride), starts.copy()
     model = (odds.period, odds.planes, odds.windows, odds.table, distances, *gap_odds(level))
-    given, scratch = (words, *place, *model, data, ends), np.empty(80, np.uint64)
+    given, scratch = (words, *place, *model, data, ends), own_words(SCRATCH_WORDS)
     if odds.width == 1 and odds.planes[KIND] != ZEROS:
-        bilevel.decode(*given, odds.taps, scratch, np.empty(64, np.uint8))
+        bilevel.decode(*given, odds.taps, scratch)
     else:
         _decode(*given, scratch)
     return ends

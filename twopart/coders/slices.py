@@ -8,6 +8,7 @@ import numpy as np
 from twopart.coders.bitstring import LEAD
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U32, U64, inline, kernel
+from twopart.jit.scratch import aligned
 from twopart.jit.vectors import load, store
 from twopart.jit.words import ONES, at, put
 
@@ -63,7 +64,7 @@ def _move(words: U64, slices: U32, groups: int, inward: bool, tile: U64, halves:
 
 def to_slices(words: U64, lanes: int, steps: int) -> U32:
     """Slice the first lanes × steps bits; `steps` is a multiple of 64."""
-    slices, tile = np.empty(steps * lanes // GROUP, np.uint32), np.empty(8 * GROUP, np.uint64)
+    slices, tile = np.empty(steps * lanes // GROUP, np.uint32), aligned(8 * GROUP, np.uint64)
     _move(words, slices, lanes // GROUP, True, tile, tile.view(np.uint32))
     return slices
 
@@ -72,5 +73,5 @@ def from_slices(slices: U32, lanes: int, words: U64) -> None:
     steps = len(slices) * GROUP // lanes
     if steps % 64 or steps < SHORTEST_SEGMENT:
         raise CorruptDataError(f"damaged: lanes of {steps} bits")
-    tile = np.empty(8 * GROUP, np.uint64)
+    tile = aligned(8 * GROUP, np.uint64)
     _move(words, slices, lanes // GROUP, False, tile, tile.view(np.uint32))

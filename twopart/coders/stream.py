@@ -66,11 +66,20 @@ def put_interval(coder: Writing, out: U8, start: Word, width: Word) -> Writing:
 
 
 @inline
+def put_likely(coder: Writing, out: U8, start: Word, width: Word) -> Writing:
+    """`put_interval`, faster where few symbols move a byte out of the window."""
+    low, _, recent, position = coder
+    if width >> 56 and recent != ONES:
+        return low + start, width, recent + u64(low + start < start), position
+    return put_interval(coder, out, start, width)
+
+
+@inline
 def put_bit(coder: Writing, out: U8, bit: bool, p_one: Word) -> Writing:
     """A one takes the bottom of the interval. Each side keeps at least 1, whatever `p_one` is."""
     span = coder[1]
     split = mulhi(span - ONE, p_one) + ONE
-    return put_interval(coder, out, choose(bit, ZERO, split), choose(bit, split, span - split))
+    return put_likely(coder, out, choose(bit, ZERO, split), choose(bit, split, span - split))
 
 
 @inline
@@ -98,6 +107,8 @@ def take_bit(coder: Reading, data: ConstU8, p_one: Word) -> tuple[Reading, bool]
     split = mulhi(span - ONE, p_one) + ONE
     bit = code < split
     start, width = choose(bit, ZERO, split), choose(bit, split, span - split)
+    if width >> 56:
+        return (code - start, width, coder[2]), bit
     return take_interval(coder, data, start, width), bit
 
 

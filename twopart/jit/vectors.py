@@ -102,7 +102,7 @@ def load_words(e: Emitter, array: Any, index: Any) -> Any:
 
 @operation(_VectorType(uint64), None, int64)
 def widen(e: Emitter, octets: Any, index: Any) -> Any:
-    """Eight bytes as eight words."""
+    """The eight bytes at an element, as eight words."""
     narrow = e.ir.load(e.address(octets, index, ir.VectorType(_I8, 8), 8), align=1)
     return e.ir.zext(narrow, ir.VectorType(_I64, 8))
 

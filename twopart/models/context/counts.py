@@ -5,13 +5,13 @@ import numpy as np
 from twopart.coders.bitstring import ORIGIN, Strings, top_bits, window
 from twopart.coders.flats import Marks
 from twopart.coders.odds import FAIR, MODELLED, Taps, context_of, windows_of
-from twopart.jit.kernel import F64, I64, U32, U64, Word, kernel
-from twopart.jit.words import ONE, ONES, at, i64, leading_zeros, put, u64
+from twopart.jit.kernel import F64, I64, U32, U64, kernel
+from twopart.jit.words import ONE, ONES, at, i64, leading_zeros, mulhi, put, u64
 from twopart.models.context.forest import Forest, leaf_levels
 from twopart.models.context.tables import leaf_of
 
 _GOLDEN = u64(0x9E3779B97F4A7C15)
-"""Multiples of 2⁶⁴/φ spread evenly, and fall in step with no row length."""
+"""2⁶⁴/φ, whose multiples spread evenly."""
 _MERGED_TAPS = 20
 
 
@@ -24,15 +24,19 @@ def _select(
     first_word: int,
     number: int,
     stride: int,
-    threshold: Word,
+    spacing: float,
     places: I64,
 ) -> int:
-    count, tops = 0, top_bits(width)
-    for string in range(number):
-        for index in range((n_bits + 63) >> 6):
+    """Visit about every `spacing`-th word, and list the coded elements in it."""
+    count, tops, n_words = 0, top_bits(width), (n_bits + 63) >> 6
+    for visit in range(int(number * n_words / spacing + 0.999)):
+        # A place within each stretch of words, so that samples fall in step with no row length.
+        first, end = int(visit * spacing), min(int((visit + 1) * spacing), number * n_words)
+        chosen = first + i64(mulhi(u64(visit) * _GOLDEN, end - first))
+        if first < end:
+            string = chosen // n_words if number > 1 else 0
+            index = chosen - string * n_words
             word = first_word + string * stride + index
-            if u64(word) * _GOLDEN > threshold:
-                continue
             left = at(coded, word) if len(coded) else tops
             if width == 1 and len(flat):  # A bit that breaks a run is known.
                 left &= ~at(flat, word)
@@ -86,9 +90,8 @@ class Sample:
         elements = strings.number * strings.n_bits // width
         self.population = elements - marks.n_flat + (marks.n_breaks if width > 1 else 0)
         places = np.empty(elements if size is None else min(elements, 2 * size + 64), np.int64)
-        share = 1 << 64 if size is None else (size << 64) // max(self.population, 1)
-        threshold = u64(min(share, 2**64 - 1))
-        self.places = places[: _select(marks.flat, marks.coded, width, *strings, threshold, places)]
+        spacing = 1.0 if size is None else max(self.population / size, 1.0)
+        self.places = places[: _select(marks.flat, marks.coded, width, *strings, spacing, places)]
         self.scale = max(self.population, 1) / max(len(self.places), 1)
         """How many elements each sampled one stands for."""
         self._phases = places[:0]

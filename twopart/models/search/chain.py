@@ -4,26 +4,35 @@ Where a bit depends on the parity of earlier ones, no single tap shows any gain;
 chain's order may hint at the state better than any one lag within it.
 """
 
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from twopart.coders.flats import Marks
 from twopart.coders.odds import tap_at
+from twopart.jit.kernel import F64, U32, U64
 from twopart.models.context.counts import Sample
 from twopart.models.search.growth import Growth, grow
 
 _MAX_ORDER = 10
 _SAMPLED = 1 << 15
 _LEAF_BITS = 5
+_CONTEXTS = 1 << _MAX_ORDER
+_SIZES = 1 << np.arange(_MAX_ORDER + 1)
 
 
-def _length(counts: NDArray[Any]) -> float:
-    """Of a full tree whose leaves have these zeros and ones."""
-    totals = counts.sum(axis=0)
-    data = -(counts * np.log2(np.maximum(counts, 1) / np.maximum(totals, 1))).sum()
-    return float(data + (np.log2(totals[totals > 0]) / 2 + _LEAF_BITS).sum())
+def _lengths(rows: U64, weights: U32) -> F64:
+    """For each order, of the full tree. Order m's contexts are at 2^m and after, as in a heap."""
+    cells = (rows >> np.uint64(62 - _MAX_ORDER) | rows | np.uint64(_CONTEXTS)).astype(np.uint16)
+    counts = np.bincount(cells, weights, 4 * _CONTEXTS).reshape(2, -1)
+    for size in _SIZES[-2::-1].tolist():
+        np.add(
+            counts[:, 2 * size : 3 * size],
+            counts[:, 3 * size : 4 * size],
+            counts[:, size : 2 * size],
+        )
+    totals = counts[0] + counts[1]
+    bits = (totals + 0.5) * np.log2(np.maximum(totals, 1)) + _LEAF_BITS * (totals > 0)
+    return np.add.reduceat(bits - (counts * np.log2(np.maximum(counts, 1))).sum(axis=0), _SIZES)
 
 
 def as_chain(growth: Growth, size: int) -> Growth:
@@ -33,14 +42,9 @@ def as_chain(growth: Growth, size: int) -> Growth:
         return growth
     sample = Sample(*source, 1, Marks(), min(size, _SAMPLED))
     taps = tuple(map(tap_at, range(1, _MAX_ORDER + 1)))
-    rows, weights = sample.rows(0, taps)
-    cells = (rows >> np.uint64(63 - _MAX_ORDER) | rows).astype(np.uint16)
-    counts, lengths = np.bincount(cells, weights, 2 << _MAX_ORDER).reshape(2, -1), []
-    for _ in range(_MAX_ORDER + 1):
-        lengths.append(_length(counts))
-        counts = counts.reshape(2, min(2, counts.shape[1]), -1).sum(axis=1)
-    order = _MAX_ORDER - int(np.argmin(lengths))
-    if not order or min(lengths) * sample.scale > 1.04 * growth.bits:
+    lengths = _lengths(*sample.rows(0, taps))
+    order = int(lengths.argmin())
+    if not order or lengths[order] * sample.scale > 1.04 * growth.bits:
         return growth
     # More elements may show an order or two more than the sample did.
     taps = taps[: order + 2 * (size > _SAMPLED)]

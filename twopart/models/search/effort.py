@@ -17,6 +17,8 @@ class Effort(NamedTuple):
     """The share of its length that a body may give up to be coded on lanes."""
     one_stream_bits: int
     """A frame of up to this many bits does not run on lanes."""
+    ruled_bytes: int
+    """Data of up to this size gets one plan, by rule."""
     lags: int
     """The most that a predictor may have."""
     flat_price: float
@@ -28,7 +30,7 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    1: Effort(1 << 14, 1 << 16, 1, 12, 1 << 20, 0.03, 0, 6, 0.02),
-    2: Effort(1 << 16, 1 << 18, 1, 24, 1 << 23, 0.012, 0, 20, 0.005),
-    3: Effort(1 << 19, 1 << 23, 3, 63, 1 << 26, 0.002, 1 << 23, 32, 0.0),
+    1: Effort(1 << 14, 1 << 16, 1, 12, 1 << 20, 0.03, 0, 1 << 12, 6, 0.02),
+    2: Effort(1 << 16, 1 << 18, 1, 24, 1 << 23, 0.012, 0, 1 << 12, 20, 0.005),
+    3: Effort(1 << 19, 1 << 23, 3, 63, 1 << 26, 0.002, 1 << 23, 0, 32, 0.0),
 }

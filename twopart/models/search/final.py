@@ -65,6 +65,14 @@ def _suits_lanes(growth: Growth, effort: Effort) -> bool:
     )
 
 
+def as_fit(plan: Plan, growth: Growth, laned: bool, effort: Effort) -> Fit:
+    source = growth.source
+    hypothesis = Hypothesis(plan.pipeline, forest_of(growth), plan.layout.geometry.row)
+    rate = growth.bits / max(source.elements * source.width, 1)
+    loss = growth.loss_a_lane() / source.strings.number if laned else None
+    return Fit(plan, hypothesis, growth.bits, rate, loss, effort)
+
+
 def regrown(
     plan: Plan, earlier: Growth, taps: dict[int, Taps], lags: Lags, laned: bool, effort: Effort
 ) -> Fit:
@@ -78,11 +86,9 @@ def regrown(
     if lags != earlier.flat_lags and lags and growth.bits > 1.1 * earlier.bits:
         growth = trees.grow(source, earlier.period, taps, earlier.fair, size, earlier.flat_lags)
     growth = as_chain(growth, size)
-    laned = laned and growth.rounding_loss() < _ROUNDING_LOSS * growth.bits
-    hypothesis = Hypothesis(plan.pipeline, forest_of(growth), plan.layout.geometry.row)
-    rate = growth.bits / max(source.elements * source.width, 1)
-    loss = growth.loss_a_lane() / source.strings.number if laned else None
-    return Fit(plan, hypothesis, growth.bits, rate, loss, effort)
+    return as_fit(
+        plan, growth, laned and growth.rounding_loss() < _ROUNDING_LOSS * growth.bits, effort
+    )
 
 
 def finish(plan: Plan, survey: Growth, effort: Effort) -> Fit:

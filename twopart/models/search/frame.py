@@ -12,9 +12,10 @@ from twopart.models.pipeline import Pipeline
 from twopart.models.repeats.copies import Copies
 from twopart.models.repeats.probe import Repeats
 from twopart.models.search.effort import Effort
-from twopart.models.search.final import Fit, finish, regrown
+from twopart.models.search.final import Fit, as_fit, finish, regrown
 from twopart.models.search.growth import Growth, Source, grow
 from twopart.models.search.plans import Plan, best_plan
+from twopart.models.search.small import plan_by_rule
 from twopart.models.search.structure import Layout, Structure
 from twopart.models.search.taps import survey
 from twopart.theory.lengths import ideal_body_bits
@@ -22,7 +23,11 @@ from twopart.theory.lengths import ideal_body_bits
 _SORTED = Plan(Layout(8), Pipeline(8, sorts=True))
 _WORTH_A_LOOK = 0.02
 """The saving that the probe must promise before repeats are tried."""
+_CLEAR_SAVING = 0.15
+_SHORTEST_UNSORTED, _SHORTEST_SORTED = 12, 64
+"""The shortest new copy worth making. A block sort finds short repeats by itself."""
 _HOPELESS = 1.05
+_PREAMBLE_BITS = 24
 
 
 class Candidate(NamedTuple):
@@ -61,12 +66,16 @@ def _particulars(plan: Plan, data: ConstU8, rows: I64) -> Particulars:
     return Particulars(None, head, data[len(head) + len(plan.aligned(data)) :], rows)
 
 
-def _survey(plan: Plan, data: ConstU8, effort: Effort) -> _Surveyed:
+def _transformed(plan: Plan, data: ConstU8) -> tuple[Source, Particulars]:
     made = plan.source(data)
     assert made, "a palette holds every value that it was fitted to"
-    source, rows = made
+    return made[0], _particulars(plan, data, made[1])
+
+
+def _survey(plan: Plan, data: ConstU8, effort: Effort) -> _Surveyed:
+    source, particulars = _transformed(plan, data)
     growth = survey(source, plan.layout.geometry, effort.survey_size(source.width), effort.rounds)
-    return _Surveyed(plan, growth, _particulars(plan, data, rows))
+    return _Surveyed(plan, growth, particulars)
 
 
 class Search:
@@ -84,13 +93,34 @@ class Search:
     def is_noise(self) -> bool:
         return not self.repeats() and self._structure.looks_like_noise()
 
+    def _hinted(self) -> tuple[Hint | None, int]:
+        """The hint, if an element starts in this frame, and where the first whole record does."""
+        hint = self._hint
+        if not hint:
+            return None, 0
+        first = (*hint.strides, 1)[0]
+        record = max(hint.width // 8, 1) * (first if first <= 8 and hint.width > 1 else 1)
+        head = max(hint.start - self._start, (hint.start - self._start) % record)
+        return (hint, head) if head < len(self._data) else (None, 0)
+
     def _direct(self) -> _Surveyed:
-        hint, head = self._hint, 0
-        if hint:
-            record = max(hint.width // 8, 1) * min((*hint.strides, 1)[0], 8)
-            head = max(hint.start - self._start, (hint.start - self._start) % record)
-        layouts = self._structure.layouts(hint if head < len(self._data) else None, head)
+        layouts = self._structure.layouts(*self._hinted())
         return _survey(best_plan(self._data, layouts, self._effort), self._data, self._effort)
+
+    def _by_rule(self, ceiling: float) -> Candidate | None:
+        data, copies, structure, hinted = self._data, None, self._structure, self._hinted()
+        if self.repeats() and self._repeats.saving(structure.bits_a_byte) > _CLEAR_SAVING:
+            found, literals = Copies.find(data, _SHORTEST_UNSORTED)
+            if found.bits < found.copied * structure.bits_a_byte / 2:
+                data, copies, structure, hinted = literals, found, Structure(literals), (None, 0)
+        plan = plan_by_rule(structure.likeliest(*hinted), data)
+        source, particulars = _transformed(plan, data)
+        growth = survey(source, plan.layout.geometry, source.elements + 1, final=True)
+        bits = growth.bits + (copies.bits if copies else 0)
+        if bits + _PREAMBLE_BITS > ceiling:
+            return None
+        fit = as_fit(plan, growth, False, self._effort)
+        return Candidate(fit, source, particulars._replace(copies=copies), bits)
 
     def _uncopied(self, direct: _Surveyed) -> _Surveyed:
         if not self.repeats(direct.bits):
@@ -107,11 +137,13 @@ class Search:
 
     def best(self, ceiling: float) -> Candidate | None:
         """None if it would clearly be longer than `ceiling` bits."""
+        if len(self._data) <= self._effort.ruled_bytes:
+            return self._by_rule(ceiling)
         direct = self._direct()
         best = self._uncopied(direct)
         unsorted = not best.plan.pipeline.sorts
         if self._repeats.long > (0.005 if unsorted else 0.3) and self.repeats(direct.bits):
-            copied = self._copied(12 if unsorted else 64)
+            copied = self._copied(_SHORTEST_UNSORTED if unsorted else _SHORTEST_SORTED)
             best = copied if copied and copied.bits < best.bits else best
         if best.bits > _HOPELESS * ceiling:
             return None

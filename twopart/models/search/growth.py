@@ -139,7 +139,7 @@ def grow(
     )
     for plane, own in taps.items():
         tree = grower.grow(*sample.rows(plane, own), count, len(own), MAX_SPLITS // len(taps))
-        used = np.count_nonzero(np.bincount(tree.questions)[1:])
+        used = len(set(tree.questions.tolist())) - 1
         if (
             tree.bits + used * TAP_BITS / sample.scale > _NEARLY_FAIR * count > 0
             and source.width > 1

@@ -22,6 +22,7 @@ _EXCERPT_PIECES, _EXCERPT_PIECE, _EXCERPT_ROWS = 4, 1 << 15, 16
 _FEWEST_ELEMENTS = 1024
 _IN_THE_RUNNING = 1.1
 _FINALISTS = 3
+_BIG_ENDIAN = 1.005
 
 
 class Plan(NamedTuple):
@@ -101,7 +102,9 @@ def _own_bits(pipeline: Pipeline) -> float:
 def trial(plan: Plan, source: Source, scale: float, sampled_bits: int) -> float:
     """The estimated length of data `scale` times as long as `source`."""
     size = max(sampled_bits // source.width, _FEWEST_ELEMENTS)
-    return survey(source, plan.layout.geometry, size).bits * scale + _own_bits(plan.pipeline)
+    bits = survey(source, plan.layout.geometry, size).bits * scale + _own_bits(plan.pipeline)
+    # A byte's shift makes either byte order look much like the other; most data is little-endian.
+    return bits * (_BIG_ENDIAN if plan.layout.width > 8 and not plan.layout.little_endian else 1)
 
 
 def best_plan(data: ConstU8, layouts: list[Layout], effort: Effort) -> Plan:

@@ -24,6 +24,7 @@ _SHORTEST_LAG = 8
 _SIGNIFICANT = 5.0
 _MAX_LAGS = 6
 _PIECES, _PIECE = 32, 1024
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
 
 
 class Layout(NamedTuple):
@@ -107,6 +108,16 @@ def _geometry(totals: F64, channels: int, strides: tuple[int, ...], period: int)
     return Geometry(channels, row, others[:_MAX_LAGS], period)
 
 
+def _element_sizes(totals: F64) -> list[int]:
+    """Sizes at whose multiples the data is more alike than halfway between them."""
+    near, sizes = totals[:33].tolist(), []
+    for size in (2, 4, 8) if len(near) > 32 else ():
+        whole, halves = (sum(near[first::size]) * size / 32 for first in (size, size // 2))
+        if halves - whole > 0.01 * halves + halves**0.5:
+            sizes.append(size)
+    return sizes
+
+
 def _alignments(sample: NDArray[Any], size: int) -> list[tuple[bool, int]]:
     """(little-endian, head). Low bytes change more often than the high bytes beside them."""
     changed = sample[:, size:] != sample[:, :-size]
@@ -132,7 +143,7 @@ class Structure:
         count = min(_PIECES, len(data) // max(piece, 1))
         spacing = len(data) // max(count, 1) // 8 * 8
         self._sample = np.ndarray((count, piece), np.uint8, data, strides=(spacing, 1)).copy()
-        counts = np.bincount(self._sample.ravel())
+        counts = self._counts = np.bincount(self._sample.ravel(), minlength=256)
         shares = counts[counts > 0] / max(self._sample.size, 1)
         bias = len(shares) / (2 * np.log(2) * max(self._sample.size, 1))
         self.bits_a_byte = float(-shares @ np.log2(shares) + bias)
@@ -143,7 +154,7 @@ class Structure:
 
     def looks_like_noise(self) -> bool:
         """Bytes are evenly spread, and no more alike at any lag than chance makes them."""
-        if self.bits_a_byte < 7.97:
+        if self.bits_a_byte < 7.97 - 60 / max(self._sample.size, 1):
             return False
         middle = max(len(self._data) // 2 - (1 << 17), 0)
         words = bitstring.from_bytes(self._data[middle : middle + (1 << 18)])
@@ -169,6 +180,25 @@ class Structure:
         plain = Layout(8, geometry=_geometry(totals, channels, (), channels))
         return [self._of_bits(None, words), plain, *self._of_wide(totals)]
 
+    def likeliest(self, hint: Hint | None, head: int) -> Layout:
+        """One layout, from the hint or the shortest lags alone."""
+        if hint:
+            channels = hint.strides[0] if hint.strides and hint.strides[0] <= 4 else 1
+            row = next((stride for stride in hint.strides if stride > channels), 0)
+            geometry = Geometry(channels, row, (), channels)
+            return Layout(hint.width, hint.little_endian, head, geometry, hint.kind)
+        words = bitstring.from_bytes(self._data)
+        sizes = _element_sizes(_measure(words, 8, 4, _SAMPLE_WORDS))
+        if sizes:
+            return Layout(8 * sizes[-1], True)
+        # In a string of bits, no place in a byte has more ones than another.
+        ones = self._counts @ _BITS
+        unevenness = np.square(ones - ones.sum() / 8).sum()
+        if unevenness > 4 * ones.sum() * (1 - ones.sum() / 8 / max(self._sample.size, 1)):
+            return Layout(8)
+        row = _peaks(_measure(words, 1, _BIT_REACH, _SAMPLE_WORDS // 4))[:1]
+        return Layout(1, geometry=Geometry(1, row[0] if row else 0))
+
     def _of_bits(self, hint: Hint | None, words: U64 | None = None) -> Layout:
         little = not hint and _lowest_bit_first(self._sample)
         if words is None or little:
@@ -181,15 +211,8 @@ class Structure:
         return Layout(1, little, 0, geometry)
 
     def _of_wide(self, totals: F64) -> list[Layout]:
-        """Widths at whose multiples the data is more alike than halfway between them."""
-        sizes = []
-        for size in (2, 4, 8) if len(totals) > 32 else ():
-            whole = totals[size:33:size]
-            halves = totals[size // 2 : 33 : size]
-            if halves.mean() - whole.mean() > 0.01 * halves.mean() + np.sqrt(halves.mean()):
-                sizes.append(size)
         found = []
-        for size in sizes[-2:]:
+        for size in _element_sizes(totals)[-2:]:
             channels = _channels(totals[::size])
             geometry = _geometry(totals[::size], channels, (), channels)
             found += [Layout(8 * size, *way, geometry) for way in _alignments(self._sample, size)]

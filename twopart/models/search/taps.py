@@ -1,6 +1,7 @@
 """Which taps each plane gets, and which lags make an element flat."""
 
 from collections import Counter
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,9 +23,14 @@ def _lag_of(tap: int, plane: int, width: int) -> int:
     return -((plane - distance_of(tap)) // width)
 
 
-def _all_lags(taps: dict[int, Taps], width: int) -> Lags:
-    lags = {_lag_of(tap, plane, width) for plane, own in taps.items() for tap in own}
+@lru_cache(maxsize=256)
+def _lags_of(taps: tuple[tuple[int, Taps], ...], width: int) -> Lags:
+    lags = {_lag_of(tap, plane, width) for plane, own in taps for tap in own}
     return (1, *sorted(lag for lag in lags if lag > 1))[:MAX_FLAT_DISTANCES]
+
+
+def _all_lags(taps: dict[int, Taps], width: int) -> Lags:
+    return _lags_of(tuple(taps.items()), width)
 
 
 def flat_lags(growth: Growth, price: float) -> Lags:
@@ -50,8 +56,13 @@ def flat_lags(growth: Growth, price: float) -> Lags:
     return tuple(sorted(kept))
 
 
-def survey(source: Source, geometry: Geometry, size: int, rounds: int = 1) -> Growth:
-    """Trees over many candidate taps. A later round offers the best so far, and fresh ones."""
+def survey(
+    source: Source, geometry: Geometry, size: int, rounds: int = 1, final: bool = False
+) -> Growth:
+    """Trees over many candidate taps. A later round offers the best so far, and fresh ones.
+
+    `final` trees are to be used as they are, so they skip no flats.
+    """
     live, reach = source.live(), source.strings.n_bits // source.width
     offers = candidates(geometry, live, reach, rounds - 1)
     taps = {
@@ -60,7 +71,14 @@ def survey(source: Source, geometry: Geometry, size: int, rounds: int = 1) -> Gr
         if live[plane]
     }
     growth, offered = (
-        grow(source, geometry.period, taps, set(), size, _all_lags(taps, source.width)),
+        grow(
+            source,
+            geometry.period,
+            taps,
+            set(),
+            size,
+            () if final else _all_lags(taps, source.width),
+        ),
         MAX_TAPS,
     )
     for _ in range(rounds - 1):
@@ -75,7 +93,7 @@ def survey(source: Source, geometry: Geometry, size: int, rounds: int = 1) -> Gr
         )
         offered += fresh
     featureless = not growth.marks.n_flat and growth.n_leaves < 4
-    return as_chain(growth, size) if featureless else growth
+    return as_chain(growth, size) if featureless or (final and not geometry.row) else growth
 
 
 def best_taps(growth: Growth, most: int, few_unless: float = 0.0) -> dict[int, Taps]:

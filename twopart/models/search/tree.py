@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twopart.jit.kernel import F32, F64, I64, U32, U64, inline, kernel
+from twopart.jit.scratch import aligned
 from twopart.jit.vectors import load, splat, store, where
 from twopart.jit.words import ONE, at, bits_of_float, float_of_bits, i64, put
 
@@ -170,7 +171,7 @@ class Grower:
         self._scratch = (
             np.empty(_FRAME * _DEPTH, np.int64),
             np.empty(2 * _DEPTH),
-            np.empty(2 * _TALLY * _DEPTH, np.uint32),
+            aligned(2 * _TALLY * _DEPTH, np.uint32),
             np.empty(64, np.float32),
         )
 
