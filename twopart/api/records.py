@@ -9,15 +9,16 @@ import numpy as np
 from twopart.api import memory
 from twopart.api.inputs import Packed, array_bits, as_bytes, packed
 from twopart.coders.fields import Cursor, within
-from twopart.errors import InputError
+from twopart.errors import InputError, LimitError
 from twopart.format.content import Content, Form
 from twopart.format.reader import read_content
 from twopart.format.records import MAX_RECORD_BITS, Mode, SavedModel, save_model
 from twopart.jit.kernel import ConstU8
 from twopart.models.search.effort import EFFORTS
 from twopart.models.search.samples import fit_records
-from twopart.options import Options
+from twopart.options import DEFAULT_MAX_SIZE, Options
 
+_CHECK = 4
 _FITTED_BYTES = 16 << 20
 _WORTH_A_SEARCH = 256
 """Bytes. A record this long that the model does not shorten gets a model of its own."""
@@ -39,6 +40,9 @@ def _listed(name: str, records: Any) -> list[Any]:
         raise InputError(
             f"{name} must be a collection of records, not one {type(records).__name__}"
         )
+    if isinstance(records, np.ndarray) and records.ndim == 1 and not records.dtype.hasobject:
+        # As scalars, they would lose their byte order, and strings their width.
+        return [records[index, ...] for index in range(len(records))]
     return list(records)
 
 
@@ -68,6 +72,11 @@ class Model:
     def __repr__(self) -> str:
         found = "; ".join(self._saved.hypothesis.in_words())
         return f"<twopart.Model of {len(self._bytes):,} bytes: {found}>"
+
+    @property
+    def dtype(self) -> np.dtype[Any] | None:
+        """That of the samples; None if they were bytes or bitarrays."""
+        return self._content.dtype if self._content.form == Form.ARRAY else None
 
     def _is_usual(self, array: Any, axes: int) -> bool:
         content = self._content
@@ -131,12 +140,13 @@ class Model:
                 results[index] = self._shortest(own, listed[index])
         return results
 
-    def _restored(self, data: ConstU8, n_bits: int | None) -> Any:
+    def _restored(self, data: ConstU8, n_bits: int | None, max_size: int | None) -> Any:
         content = self._content
         if n_bits is None:
             found = read_content(Cursor(data), True)
             readers = {Form.BYTES: memory.decompress, Form.ARRAY: memory.decompress_array}
-            return readers.get(found.form if found else Form.BYTES, memory.decompress_bits)(data)
+            read = readers.get(found.form if found else Form.BYTES, memory.decompress_bits)
+            return read(data, threads=1, max_size=max_size)
         if content.form == Form.BYTES:
             return data.tobytes()
         if content.form != Form.ARRAY:
@@ -145,21 +155,47 @@ class Model:
         output = content.output(data, n_bits) if content.is_bool else data.copy()
         return np.ndarray(shape if content.shape or shape != (1,) else (), content.dtype, output)
 
-    def decode(self, record: Any) -> Any:
-        """What was encoded: bytes, a bitarray or an array."""
-        return self.decode_many([record])[0]
+    def _declared_size(self, record: bytes) -> int:
+        """The bytes that it would decode to. A .2p file is held to its limit when it is read."""
+        n_bits, mode = self._saved.n_bits, record[0] & 3 if record else Mode.FILE
+        if mode == Mode.FILE:
+            return 0
+        if mode != Mode.USUAL:
+            unit = self._saved.unit
+            n_bits = unit * Cursor(record[_CHECK:]).varint(
+                "a record's length", MAX_RECORD_BITS // unit
+            )
+        return self._content.output_size(n_bits)
 
-    def decode_many(self, records: Iterable[Any]) -> list[Any]:
+    def decode(self, record: Any, *, max_size: int | None = DEFAULT_MAX_SIZE) -> Any:
+        """What was encoded: bytes, a bitarray or an array.
+
+        Raises CorruptDataError for damage or another model's record, and LimitError rather than
+        exceed `max_size` bytes.
+        """
+        return self.decode_many([record], max_size=max_size)[0]
+
+    def decode_many(
+        self, records: Iterable[Any], *, max_size: int | None = DEFAULT_MAX_SIZE
+    ) -> list[Any]:
+        """`decode` for each record, but faster."""
         listed = records if type(records) is list else _listed("records", records)
         listed = [own if type(own) is bytes else as_bytes(own).tobytes() for own in listed]
-        return [self._restored(*decoded) for decoded in self._saved.decode(listed)]
+        if (
+            max_size is not None
+            and max_size < MAX_RECORD_BITS  # Or not even a record of bools can exceed it.
+            and any(self._declared_size(own) > max_size for own in listed)
+        ):
+            raise LimitError(f"the output would be over max_size, {max_size} bytes")
+        return [self._restored(*decoded, max_size) for decoded in self._saved.decode(listed)]
 
 
 def fit(samples: Iterable[Any], *, effort: int = 2) -> Model:
     """Fit a model to records of one kind: bytes, bitarrays, or arrays that differ at most in their
     first axis. An array stands for the records along its first axis. About 16 MiB are used."""
     spent, listed = EFFORTS[Options(effort=effort).effort], _listed("samples", samples)
-    size = len(packed(listed[0]).data) if listed else 0
+    glimpsed = [len(packed(own).data) for own in listed[:: len(listed) // 64 + 1]]
+    size = sum(glimpsed) // max(len(glimpsed), 1)
     chosen = [packed(own) for own in listed[:: size * len(listed) // _FITTED_BYTES + 1]]
     chosen = [source for source in chosen if source.n_bits]
     if not chosen:

@@ -1,0 +1,27 @@
+"""Seeded images with the kind of structure that masks and label maps have."""
+
+import numpy as np
+
+
+def field(shape, seed=0):
+    """Smooth noise: a sum of plane waves."""
+    rng = np.random.default_rng(seed)
+    places = np.moveaxis(np.indices(shape), 0, -1)
+    return np.cos(places @ rng.normal(0, 0.08, (len(shape), 6)) + rng.uniform(0, 7, 6)).sum(-1)
+
+
+def mask(shape, seed=0):
+    return field(shape, seed) > 0.5
+
+
+def labels(shape, seed=0):
+    return np.digitize(field(shape, seed), [-2, -1, 0, 1, 2]).astype(np.uint8)
+
+
+def same(restored, original):
+    """Of one type, and for arrays of one dtype and shape, with the same bits."""
+    if isinstance(original, np.ndarray):
+        parts = [(type(a), a.dtype, a.shape, a.tobytes()) for a in (restored, original)]
+        return parts[0] == parts[1]
+    orders = {getattr(record, "endian", None) for record in (restored, original)}
+    return type(restored) is type(original) and restored == original and len(orders) == 1
