@@ -1,0 +1,1 @@
+"""Codecs for chunked stores. Zarr and numcodecs find them through entry points."""

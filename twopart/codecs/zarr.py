@@ -1,0 +1,100 @@
+"""The Zarr v3 codec: from an array to bytes, so that the models see dtype and shape."""
+
+import asyncio
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from zarr.abc.codec import ArrayBytesCodec
+from zarr.core.array_spec import ArraySpec
+from zarr.core.buffer import Buffer, NDBuffer
+
+import twopart
+from twopart.codecs.configuration import NAME, Configuration
+from twopart.errors import CorruptDataError, InputError, LimitError
+
+_From = TypeVar("_From")
+_To = TypeVar("_To")
+
+
+async def _off_the_loop(
+    code: Callable[[_From, ArraySpec], _To], chunks: Iterable[tuple[_From | None, ArraySpec]]
+) -> list[_To | None]:
+    """One hand-over to a thread for a batch, where the base class adds a task for each chunk."""
+    batch = list(chunks)
+    if all(chunk is None for chunk, _ in batch):
+        return [None] * len(batch)
+    return await asyncio.get_running_loop().run_in_executor(
+        None, lambda: [None if chunk is None else code(chunk, spec) for chunk, spec in batch]
+    )
+
+
+def _little(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Zarr's metadata holds no byte order, so a writer's and a reader's may differ."""
+    return dtype.newbyteorder("<")
+
+
+@dataclass(frozen=True, init=False)
+class TwopartCodec(Configuration, ArrayBytesCodec):
+    """Pass it as `serializer`, with `compressors=None`.
+
+    `model`, from `twopart.fit` on sample chunks, is then stored once, in the array's metadata.
+    Without one, each chunk is a .2p file with a model of its own, searched for with `effort`.
+    """
+
+    is_fixed_size = False
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        return cls._from_json(data.get("configuration") or {})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": NAME, "configuration": self._to_json()}
+
+    def evolve_from_array_spec(self, array_spec: ArraySpec) -> Self:
+        if (dtype := array_spec.dtype.to_native_dtype()).hasobject:
+            raise InputError(f"the twopart codec needs values of a fixed size, not dtype {dtype}")
+        return self
+
+    def compute_encoded_size(self, input_byte_length: int, chunk_spec: ArraySpec) -> int:
+        raise NotImplementedError("the size of a compressed chunk depends on its values")
+
+    def _encode_sync(self, chunk: NDBuffer, spec: ArraySpec) -> Buffer:
+        dtype, fitted = _little(spec.dtype.to_native_dtype()), self.fitted
+        if fitted and fitted.dtype is not None and _little(fitted.dtype) == dtype:
+            dtype = fitted.dtype
+        array = chunk.as_numpy_array().astype(dtype, copy=False)
+        return spec.prototype.buffer.from_bytes(self._compress(array))
+
+    def _decode_sync(self, chunk: Buffer, spec: ArraySpec) -> NDBuffer:
+        dtype, blob = spec.dtype.to_native_dtype(), chunk.as_numpy_array()
+        size = math.prod(spec.shape) * dtype.itemsize
+        try:
+            if fitted := self.fitted:
+                array = fitted.decode(blob, max_size=size)
+            else:
+                array = twopart.decompress_array(blob, threads=1, max_size=size)
+        except (InputError, LimitError) as error:
+            raise _misfit(spec, str(error)) from error
+        if not isinstance(array, np.ndarray):
+            raise _misfit(spec, f"it holds {type(array).__name__}")
+        if array.shape != spec.shape or not np.can_cast(array.dtype, dtype, "equiv"):
+            raise _misfit(spec, f"it holds {array.dtype} {array.shape}")
+        return spec.prototype.nd_buffer.from_numpy_array(array.astype(dtype, copy=False))
+
+    async def encode(
+        self, chunks_and_specs: Iterable[tuple[NDBuffer | None, ArraySpec]]
+    ) -> Iterable[Buffer | None]:
+        return await _off_the_loop(self._encode_sync, chunks_and_specs)
+
+    async def decode(
+        self, chunks_and_specs: Iterable[tuple[Buffer | None, ArraySpec]]
+    ) -> Iterable[NDBuffer | None]:
+        return await _off_the_loop(self._decode_sync, chunks_and_specs)
+
+
+def _misfit(spec: ArraySpec, reason: str) -> CorruptDataError:
+    expected = f"{spec.dtype.to_native_dtype()} {spec.shape}"
+    return CorruptDataError(f"a chunk is not the {expected} that its array declares: {reason}")
