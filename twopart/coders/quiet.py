@@ -52,8 +52,11 @@ def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
         return actions.ravel(), varint(0)
     some = by_plane[:: len(by_plane) // _SAMPLED | 1]
     shares = {ZEROS: (some == 0).all(axis=2), ONES: (some == 0xFFFFFFFF).all(axis=2)}
+    # A coded step costs a byte here. That must stay near what lanes lose on a constant plane
+    # anyway, 0.001 bits a bit, or be small beside the fair planes.
+    affordable = min(0.004 * groups * (1 + np.count_nonzero(actions[0] == FAIR) / 2), 0.25)
     for action, share in shares.items():
-        for plane in np.flatnonzero((share.mean(axis=0) > 0.75) & (actions[0] == MODELLED)):
+        for plane in np.flatnonzero((1 - share.mean(axis=0) < affordable) & (actions[0] == MODELLED)):
             usual[plane] = 1 + (action == ONES)
     if not any(usual):
         return actions.ravel(), varint(0)

@@ -4,7 +4,6 @@ Where a bit depends on the parity of earlier ones, no single tap shows any gain;
 chain's order may hint at the state better than any one lag within it.
 """
 
-
 import numpy as np
 
 from twopart.coders.flats import Marks

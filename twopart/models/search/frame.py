@@ -1,5 +1,6 @@
 """The search for one frame: copies, a plan or a block sort, and then a forest."""
 
+from operator import attrgetter
 from typing import NamedTuple
 
 from twopart.coders.odds import FAIR, MODELLED, ZEROS
@@ -20,12 +21,17 @@ from twopart.models.search.structure import Layout, Structure
 from twopart.models.search.taps import survey
 from twopart.theory.lengths import ideal_body_bits
 
+_BYTES = Plan(Layout(8), Pipeline(8))
 _SORTED = Plan(Layout(8), Pipeline(8, sorts=True))
 _WORTH_A_LOOK = 0.02
 """The saving that the probe must promise before repeats are tried."""
 _CLEAR_SAVING = 0.15
-_SHORTEST_UNSORTED, _SHORTEST_SORTED = 12, 64
+_SHORTEST_UNSORTED, _SHORTEST_SORTED = 12, 48
 """The shortest new copy worth making. A block sort finds short repeats by itself."""
+_SOME, _MOSTLY = 0.005, 0.9
+"""Shares of the data in long repeats."""
+_SORTS_WELL = 0.8
+_FEWEST_SORTED = 1500
 _HOPELESS = 1.05
 _PREAMBLE_BITS = 24
 
@@ -109,11 +115,14 @@ class Search:
 
     def _by_rule(self, ceiling: float) -> Candidate | None:
         data, copies, structure, hinted = self._data, None, self._structure, self._hinted()
-        if self.repeats() and self._repeats.saving(structure.bits_a_byte) > _CLEAR_SAVING:
+        saving = self._repeats.saving(structure.bits_a_byte)
+        if saving > _CLEAR_SAVING:
             found, literals = Copies.find(data, _SHORTEST_UNSORTED)
             if found.bits < found.copied * structure.bits_a_byte / 2:
                 data, copies, structure, hinted = literals, found, Structure(literals), (None, 0)
         plan = plan_by_rule(structure.likeliest(*hinted), data)
+        if plan == _BYTES and saving > _WORTH_A_LOOK and len(data) > _FEWEST_SORTED:
+            plan = _SORTED
         source, particulars = _transformed(plan, data)
         growth = survey(source, plan.layout.geometry, source.elements + 1, final=True)
         bits = growth.bits + (copies.bits if copies else 0)
@@ -125,26 +134,39 @@ class Search:
     def _uncopied(self, direct: _Surveyed) -> _Surveyed:
         if not self.repeats(direct.bits):
             return direct
-        return min(direct, _survey(_SORTED, self._data, self._effort), key=lambda own: own.bits)
+        return min(direct, _survey(_SORTED, self._data, self._effort), key=attrgetter("bits"))
 
-    def _copied(self, least: int) -> _Surveyed | None:
-        copies, literals = Copies.find(self._data, least)
+    def _copied(self, sorts: bool) -> _Surveyed | None:
+        copies, literals = Copies.find(
+            self._data, _SHORTEST_SORTED if sorts else _SHORTEST_UNSORTED
+        )
         if not len(copies.skips):
             return None
-        rest = Search(literals, None, 0, self._effort)
-        best = rest._uncopied(rest._direct())
+        if sorts and len(literals) > len(self._data) // 4:
+            best = _survey(_SORTED, literals, self._effort)
+        else:
+            rest = Search(literals, None, 0, self._effort)
+            best = rest._uncopied(rest._direct())
         return best._replace(particulars=best.particulars._replace(copies=copies))
+
+    def _surveyed(self) -> _Surveyed:
+        direct = self._direct()
+        if not self.repeats(direct.bits):
+            return direct
+        long = self._repeats.long
+        # Where nearly all is copies, sorting it whole would be slow and gain nothing.
+        if long > _MOSTLY and (copied := self._copied(False)) and copied.bits < direct.bits / 8:
+            return copied
+        best = self._uncopied(direct)
+        sorts = best.bits < _SORTS_WELL * direct.bits
+        copied = self._copied(sorts) if long > _SOME * (2 if sorts else 1) else None
+        return copied if copied and copied.bits < best.bits else best
 
     def best(self, ceiling: float) -> Candidate | None:
         """None if it would clearly be longer than `ceiling` bits."""
         if len(self._data) <= self._effort.ruled_bytes:
             return self._by_rule(ceiling)
-        direct = self._direct()
-        best = self._uncopied(direct)
-        unsorted = not best.plan.pipeline.sorts
-        if self._repeats.long > (0.005 if unsorted else 0.3) and self.repeats(direct.bits):
-            copied = self._copied(_SHORTEST_UNSORTED if unsorted else _SHORTEST_SORTED)
-            best = copied if copied and copied.bits < best.bits else best
+        best = self._surveyed()
         if best.bits > _HOPELESS * ceiling:
             return None
         fit = finish(best.plan, best.growth, self._effort)

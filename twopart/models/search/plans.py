@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from math import lcm
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twopart.coders.bitstring import Strings
 from twopart.jit.kernel import I64, ConstU8
@@ -64,6 +65,10 @@ def _predictors(plan: Plan, data: ConstU8, points: int, effort: Effort) -> Predi
     return fit_predictor(elements, plan.layout.geometry, kind, points, effort.lags)
 
 
+def distinct(ordered: NDArray[Any]) -> int:
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+
+
 def _plans(layout: Layout, data: ConstU8, effort: Effort) -> Iterator[Plan]:
     plain = Plan(layout, Pipeline(layout.width, layout.little_endian and layout.width != 8))
     elements = plain.pipeline.elements(plain.aligned(data))
@@ -71,21 +76,28 @@ def _plans(layout: Layout, data: ConstU8, effort: Effort) -> Iterator[Plan]:
     if layout.width < 8 or len(elements) < 32:
         return
     bases = [plain]
-    some = np.sort(elements[:: len(elements) // 2048 | 1])
-    if np.count_nonzero(some[1:] != some[:-1]) < min(len(some) // 2, 1 << layout.width - 1):
+    spacing = len(elements) // 2048 | 1
+    some = np.sort(elements[::spacing])
+    if distinct(some) < min(len(some) // 2, 1 << layout.width - 1):
         palette, planes = Palette.of(elements), int(np.bitwise_or.reduce(elements)).bit_count()
         if palette and (palette.width < layout.width or len(palette.colours) < 1 << planes - 1):
             bases.append(Plan(layout, replace(plain.pipeline, palette=palette)))
             yield bases[-1]
+    predicts = False
     for base in bases:
         if base.pipeline.coded_width >= 8 and (predictor := _predictors(base, data, 1024, effort)):
+            predicts = True
             yield Plan(layout, replace(base.pipeline, predictor=predictor))
     channels, row = layout.geometry[:2]
     lag = row or channels
-    # Where most elements repeat one earlier, only the exceptions are left to model.
-    if lag < min(len(elements), MAX_LAG) and np.mean(elements[lag:] == elements[:-lag]) > 0.5:
-        copying = Predictor(False, np.array([lag]), np.empty((1, 0), np.int64))
-        yield Plan(layout, replace(bases[-1].pipeline, predictor=copying))
+    if lag < min(len(elements), MAX_LAG):
+        later, earlier = elements[lag:][::spacing], elements[:-lag][::spacing]
+        steps = np.sort(later - earlier)
+        # A plain difference keeps what weights would blur: repeats, few step sizes, low zeros.
+        few = distinct(steps) < distinct(some) / 8 or np.count_nonzero(steps) < len(steps) / 2
+        if few or (predicts and not np.bitwise_or.reduce(some) & 1):
+            copying = Predictor(False, np.array([lag]), np.empty((1, 0), np.int64))
+            yield Plan(layout, replace(bases[-1].pipeline, predictor=copying))
 
 
 def _own_bits(pipeline: Pipeline) -> float:

@@ -42,19 +42,23 @@ def fit_predictor(
     )
     targets, others = steps[signed][..., :1], steps[signed][..., 2:]
 
-    # Reweighting by the errors brings least squares near the shortest code for heavy tails.
-    errors = targets
-    for _ in range(3):
-        weighted = others / (np.abs(errors) + 0.3 * np.median(np.abs(errors)) + 0.5)
+    # Weighting by the last errors makes least squares minimise Σ|e|, and then Σ log(e² + c²),
+    # which is near a code length and is not swayed by edges.
+    errors, middle = targets, points // 2
+    for power in (1, 1, 2, 2):
+        sizes = np.abs(errors)
+        typical = np.partition(sizes, middle, axis=1)[:, middle, None]
+        weight = 1 / (sizes**power + (power * typical + 1) ** power)
+        weighted = others * weight
         gram, moments = weighted.mT @ others, weighted.mT @ targets
-        gram += np.eye(len(lags) - 1) * (1e-9 * np.abs(gram).max() + 1e-3)
+        gram += np.eye(len(lags) - 1) * (1e-10 * gram + 1e-6)
         errors = targets - others @ np.linalg.solve(gram, moments)
     values = wide[signed][..., 0].astype(float)
     if _spread(errors) > _spread(values - np.median(values, axis=1, keepdims=True)) - 0.05:
         return None
 
     kept = np.arange(len(lags) - 1)
-    size = np.abs(errors).sum(axis=(1, 2)) + points / 4
+    size = (weight * (errors**2 + 0.25)).sum(axis=(1, 2))
     least = max(_LEAST_GAIN, _WEIGHT_BITS * channels / count, 1 / points)
     weights = np.empty((channels, 0))
     while len(kept):

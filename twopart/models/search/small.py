@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from twopart.jit.kernel import ConstU8
 from twopart.models.pipeline import Pipeline
-from twopart.models.search.plans import Plan
+from twopart.models.search.plans import Plan, distinct
 from twopart.models.search.structure import Layout
 from twopart.models.transforms.palette import Palette
 from twopart.models.transforms.predictor import FRACTION_BITS, Predictor
@@ -48,8 +48,7 @@ def plan_by_rule(layout: Layout, data: ConstU8) -> Plan:
     elements = plan.pipeline.elements(plan.aligned(data))
     if layout.width < 8 or len(elements) < 32:
         return plan
-    ordered = np.sort(elements)
-    colours = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+    colours = distinct(np.sort(elements))
     if colours <= (len(elements) // 8 if layout.width > 16 else _FEW_COLOURS):
         return Plan(layout, Pipeline(*order, Palette.of(elements)))
     flat = np.count_nonzero(elements[1:] == elements[:-1]) > len(elements) // 2

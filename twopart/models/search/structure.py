@@ -72,8 +72,10 @@ def _channels(totals: F64) -> int:
     least = near.min()
     spread = near.max() - least
     lag = int(np.argmax(near <= least + 0.15 * spread)) + 1
-    margin = (0.1 if lag <= 4 else 0.6) * spread + 3 * np.sqrt(near.max())
-    return lag if near[0] - near[lag - 1] > margin else 1
+    # Beside a row's length the lags are nearly as good; beside a record's they are not.
+    beside = near[0] if lag <= 4 else min(near[0], *totals[lag - 1 : lag + 2 : 2])
+    margin = (0.1 if lag <= 4 else 0.3) * spread + 3 * np.sqrt(near.max())
+    return lag if beside - near[lag - 1] > margin else 1
 
 
 def _peaks(totals: F64) -> list[int]:
