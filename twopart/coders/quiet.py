@@ -6,7 +6,7 @@ The top planes of numbers almost never change, and would otherwise take as long 
 import numpy as np
 
 from twopart.coders.fields import Cursor, varint
-from twopart.coders.odds import KIND, MODELLED, ROW, ZEROS, Odds
+from twopart.coders.odds import FAIR, KIND, MODELLED, ROW, ZEROS, Odds
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, ConstU8, ConstU32, kernel
 from twopart.jit.words import ZERO, at, load_word, put, u64
