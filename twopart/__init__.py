@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from twopart.errors import CorruptDataError, InputError, LimitError, OptionError, TwopartError
 
 if TYPE_CHECKING:
-    from twopart import arithmetic, bitsback
+    import twopart.arithmetic as arithmetic
+    import twopart.bitsback as bitsback
     from twopart.api.file import open
     from twopart.api.memory import (
         analyze,

@@ -109,9 +109,10 @@ def context_of(
     entry = first + 6
     while entry < end:
         bits = window(words, position - i64(at(windows, entry)))
-        context |= extract_bits(bits, at(windows, entry + 1)) << (at(windows, entry + 2) & 63)
+        context |= extract_bits(bits, at(windows, entry + 1)) << (at(windows, entry + 2) & u64(63))
         entry += 3
-    return context | extract_bits(latest, at(windows, first + 4)) << (at(windows, first + 5) & 63)
+    near = extract_bits(latest, at(windows, first + 4))
+    return context | near << (at(windows, first + 5) & u64(63))
 
 
 @inline

@@ -56,7 +56,9 @@ def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
     # anyway, 0.001 bits a bit, or be small beside the fair planes.
     affordable = min(0.004 * groups * (1 + np.count_nonzero(actions[0] == FAIR) / 2), 0.25)
     for action, share in shares.items():
-        for plane in np.flatnonzero((1 - share.mean(axis=0) < affordable) & (actions[0] == MODELLED)):
+        for plane in np.flatnonzero(
+            (1 - share.mean(axis=0) < affordable) & (actions[0] == MODELLED)
+        ):
             usual[plane] = 1 + (action == ONES)
     if not any(usual):
         return actions.ravel(), varint(0)

@@ -49,6 +49,13 @@ _ROOM = 1024
 """Bytes: more than a word's bits and one step can take."""
 
 
+@inline
+def _phase(index: int, period: int) -> int:
+    return (
+        index if index < period else i64(np.uint32(index) % np.uint32(period)) if period > 1 else 0
+    )
+
+
 @kernel
 def _encode(
     words: U64,
@@ -115,16 +122,16 @@ def _encode(
                         coder = put_bit(coder, out, at(words, word) >> top & ONE != ZERO, p_one)
                     continue
                 start = 64 * word + 63 - top
-                phase = (start - 64 * first >> log_width) % period if period > 1 else 0
-                for plane in range(width):
-                    row, position = ROW * plane, start + plane
+                phase = _phase(start - 64 * first >> log_width, period)
+                ahead = at(words, word) << 63 - top
+                latest = funnel(at(words, word - 1), at(words, word), 63 - top)
+                for row in range(0, len(planes), ROW):
                     if at(planes, row + KIND) != ZEROS:
-                        latest = window(words, position - 1)
                         own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
-                        context = context_of(words, position, latest, phase, windows, *own)
+                        context = context_of(words, start, latest, phase, windows, *own)
                         p_one = probability(context, u64(at(planes, row + TABLE)), table)
-                        bit = at(words, word) >> top - plane & ONE != ZERO
-                        coder = put_bit(coder, out, bit, p_one)
+                        coder = put_bit(coder, out, ahead >> 63 != ZERO, p_one)
+                    latest, ahead, start = funnel(latest, ahead, 1), ahead << 1, start + 1
             passed += popcount(flats)
         ends[string] = end_writing(coder, out)
         used = (ends[string] + 7) >> 3
@@ -201,18 +208,22 @@ def _decode(
                 latest = funnel(latest, repeated, moved) if moved < 64 else repeated
                 if moved and not run:
                     continue
-            phase = (position - first >> log_width) % period if period > 1 else 0
-            for row in range(0, len(planes), ROW):
-                bit = False
-                if at(planes, row + KIND) != ZEROS:
-                    own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
-                    context = context_of(words, position, latest, phase, windows, *own)
-                    coder, bit = take_bit(
-                        coder, data, probability(context, u64(at(planes, row + TABLE)), table)
-                    )
-                latest = latest << 1 | u64(bit)
-                put(words, position >> 6, latest << (~position & 63))
-                position += 1
+            phase = _phase(position - first >> log_width, period)
+            row = 0
+            while row < len(planes):
+                # Most bits repeat the element before. As a branch, that lets the CPU look ahead.
+                while row < len(planes):
+                    bit, expected = False, latest >> width - 1 & ONE
+                    if at(planes, row + KIND) != ZEROS:
+                        own = at(planes, row + FIRST_WINDOW), at(planes, row + END_WINDOW)
+                        context = context_of(words, position, latest, phase, windows, *own)
+                        p_one = probability(context, u64(at(planes, row + TABLE)), table)
+                        coder, bit = take_bit(coder, data, p_one)
+                    latest, row, position = latest << 1 | expected, row + ROW, position + 1
+                    if u64(bit) != expected:
+                        latest ^= ONE
+                        break
+            put(words, position - 1 >> 6, latest << (-position & 63))
             known = known if latest & element == before else -1
         words[position >> 6] &= ~(ONES >> (position & 63))
         store(words, (position >> 6) + 1, splat(ZERO))

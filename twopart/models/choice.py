@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
 from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
@@ -15,22 +13,21 @@ from twopart.jit.kernel import U8, ConstU8
 from twopart.models import bernoulli, hypothesis
 from twopart.models.bernoulli import Bin, quantizer_for
 from twopart.models.hint import Hint
-from twopart.models.hypothesis import Hypothesis, Latest
+from twopart.models.hypothesis import Latest
 from twopart.models.payload import Account, Kind, Payload
 from twopart.models.search.effort import EFFORTS
-from twopart.models.search.final import Fit
-from twopart.models.search.frame import Candidate, Search
+from twopart.models.search.frame import Search
+from twopart.models.search.relay import Relay
 from twopart.options import Options
 from twopart.theory.ledger import Ledger
 from twopart.theory.quantizers import QUANTIZERS
 
 ONE_STREAM_BYTES = 1 << 20
 """A whole input of up to this size keeps its Bernoulli body in one stream."""
-_ALONE_BYTES = 1 << 20
-"""A frame this large with repeats in it searches without waiting for the frame before."""
 _FEWEST_BYTES = 16
-_DRIFT = 0.12
-"""A fit is searched for afresh when the code's length has moved by this share."""
+_SHORTFALL = 0.01
+"""No Bernoulli body is further under its ideal length than this."""
+_SIZE = attrgetter("size")
 
 
 def max_payload(size: int) -> int:
@@ -38,23 +35,15 @@ def max_payload(size: int) -> int:
     return 2 * size + 4096
 
 
-class _Known(NamedTuple):
-    fit: Fit
+class _Frame(NamedTuple):
+    data: ConstU8
+    n_bits: int
     start: int
-    """Of the frame that it was searched for in."""
-    rates: tuple[float, float]
-    """The least and most bits a byte at which a search found nothing better."""
+    last: bool
 
-
-@dataclass
-class _Link:
-    """What a frame hands the next: early, so that it can be coded meanwhile, then late.
-
-    Each frame waits for these, so its bytes are the same on any number of threads.
-    """
-
-    known: "Future[_Known | None]" = field(default_factory=Future)
-    sent: "Future[Hypothesis | None]" = field(default_factory=Future)
+    def bernoulli(self, ones: int, chosen: Bin) -> Payload:
+        one_stream = self.last and not self.start and len(self.data) <= ONE_STREAM_BYTES
+        return bernoulli.encode(self.data, self.n_bits, ones, chosen, one_stream)
 
 
 class Chooser:
@@ -62,84 +51,64 @@ class Chooser:
 
     def __init__(self, options: Options, hint: Hint | None) -> None:
         self._options, self._hint = options, hint
-        self._link: _Link | None = None
+        self._relay: Relay | None = None
 
     def job(self, data: ConstU8, n_bits: int, start: int, last: bool) -> Callable[[], Payload]:
+        frame = _Frame(data, n_bits, start, last)
+        if self._options.model == "stored":
+            return partial(Payload, Kind.STORED, 0, [data])
+        if self._options.model == "bernoulli":
+            return partial(self._bernoulli, frame)
         if not start:
             self._hint = self._hint or Hint.of_npy(data)
-        before, self._link = self._link, _Link()
-        one_stream = last and not start and len(data) <= ONE_STREAM_BYTES
-        return partial(self._encode, data, n_bits, start, one_stream, before, self._link)
+        self._relay = Relay(self._relay)
+        return partial(
+            self._auto if self._options.model == "auto" else self._context, frame, self._relay
+        )
 
-    def _encode(
-        self,
-        data: ConstU8,
-        n_bits: int,
-        start: int,
-        one_stream: bool,
-        before: _Link | None,
-        link: _Link,
-    ) -> Payload:
-        options, best = self._options, Payload(Kind.STORED, 0, [data])
-        if options.model == "stored":
-            return best
-        ones = count_ones(data)
-        if options.model == "bernoulli":
-            quantizer = quantizer_for(n_bits, options.bins, options.quantizer)
-            return bernoulli.encode(
-                data, n_bits, ones, Bin.fitted(quantizer, ones, n_bits), one_stream
+    def _bernoulli(self, frame: _Frame) -> Payload:
+        ones = count_ones(frame.data)
+        quantizer = quantizer_for(frame.n_bits, self._options.bins, self._options.quantizer)
+        return frame.bernoulli(ones, Bin.fitted(quantizer, ones, frame.n_bits))
+
+    def _search(self, frame: _Frame) -> Search:
+        return Search(frame.data, self._hint, frame.start, EFFORTS[self._options.effort])
+
+    def _context(self, frame: _Frame, relay: Relay) -> Payload:
+        with relay:
+            candidate = relay.candidate(self._search(frame), math.inf)
+            assert candidate, "there is no ceiling to miss"
+            coded = candidate.coded()
+            payload = coded.payload(coded.hypothesis is relay.sent())
+            if payload.size > max_payload(len(frame.data)):
+                return Payload(Kind.STORED, 0, [frame.data])
+            relay.send(coded.hypothesis)
+            return payload
+
+    def _auto(self, frame: _Frame, relay: Relay) -> Payload:
+        data, n_bits = frame.data, frame.n_bits
+        with relay:
+            ones, best = count_ones(data), Payload(Kind.STORED, 0, [data])
+            bins = [
+                Bin.fitted(quantizer_for(n_bits, None, name), ones, n_bits) for name in QUANTIZERS
+            ]
+            lengths = {chosen: chosen.ideal_bits(ones, n_bits) for chosen in bins}
+            ceiling = min(n_bits, *lengths.values())
+            search = (
+                self._search(frame) if len(data) >= _FEWEST_BYTES and 0 < ones < n_bits else None
             )
-        bins = [Bin.fitted(quantizer_for(n_bits, None, name), ones, n_bits) for name in QUANTIZERS]
-        lengths = {chosen: chosen.ideal_bits(ones, n_bits) for chosen in bins}
-        forced = options.model == "context"
-        ceiling = math.inf if forced else min(n_bits, *lengths.values())
-        try:
-            wanted = forced or (len(data) >= _FEWEST_BYTES and 0 < ones < n_bits)
-            candidate, known = (
-                self._search(data, start, before, ceiling) if wanted else (None, None)
-            )
-            link.known.set_result(known or (before.known.result() if before else None))
-            coded = None
-            if candidate and candidate.bits < ceiling:
-                coded = candidate.coded()
-            sent = before.sent.result() if before else None
+            search = None if search and search.is_noise() else search
+            # Even a fit that loses saves the next frame a search.
+            candidate = relay.candidate(search, ceiling if frame.last else math.inf)
+            coded = candidate.coded() if candidate and candidate.bits < ceiling else None
             if coded:
-                payload = coded.payload(coded.hypothesis is sent)
-                if payload.size < (max_payload(len(data)) if forced else best.size):
-                    best = payload
-            for chosen in sorted(bins, key=lengths.__getitem__) if not forced else ():
-                # Lanes can undercut the ideal length, by under a thousandth.
-                if lengths[chosen] * (1 if one_stream else 0.999) < 8 * best.size - 7:
-                    payload = bernoulli.encode(data, n_bits, ones, chosen, one_stream)
-                    best = min(best, payload, key=attrgetter("size"))
-            link.sent.set_result(coded.hypothesis if coded and best.kind == Kind.CONTEXT else sent)
-        except BaseException as error:
-            for future in (link.known, link.sent):
-                if not future.done():
-                    future.set_exception(error)
-            raise
-        return best
-
-    def _search(
-        self, data: ConstU8, start: int, before: _Link | None, ceiling: float
-    ) -> tuple[Candidate | None, _Known | None]:
-        search = Search(data, self._hint, start, EFFORTS[self._options.effort])
-        if self._options.model == "auto" and search.is_noise():
-            return None, None
-        alone = len(data) >= _ALONE_BYTES and search.repeats()
-        known = before.known.result() if before and not alone else None
-        again = known and search.again(known.fit, known.start)
-        if known and again:
-            rate, (least, most) = again.bits / len(data), known.rates
-            if (1 - _DRIFT) * least <= rate <= (1 + _DRIFT) * most:
-                return again, known._replace(fit=again.fit)
-        fresh = search.best(ceiling)
-        if fresh is None:
-            return None, None
-        if known and again and again.bits <= fresh.bits:
-            return again, _Known(again.fit, known.start, (min(least, rate), max(most, rate)))
-        rate = fresh.bits / max(len(data), 1)
-        return fresh, None if fresh.particulars.copies else _Known(fresh.fit, start, (rate, rate))
+                best = min(best, coded.payload(coded.hypothesis is relay.sent()), key=_SIZE)
+            for chosen in sorted(bins, key=lengths.__getitem__):
+                if lengths[chosen] <= 8 * (best.size - 1) + _SHORTFALL:
+                    best = min(best, frame.bernoulli(ones, chosen), key=_SIZE)
+            if coded and best.kind == Kind.CONTEXT:
+                relay.send(coded.hypothesis)
+            return best
 
 
 def decode(

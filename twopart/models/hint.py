@@ -2,13 +2,18 @@
 
 import io
 import math
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from twopart.jit.kernel import ConstU8
 
-_NPY_HEADER = 10_000
+_NPY_HEADER_BYTES = 10_000
+_NPY_HEADER = re.compile(
+    rb"\x93NUMPY(\x01...|[\x02\x03].....)\{[\w '<>|:,()\[\]]*\} *\n", re.DOTALL
+)
+"""Only plain characters are let through: numpy's parser dies of a dtype like "<M8[s/0]"."""
 
 
 class Hint(NamedTuple):
@@ -39,9 +44,10 @@ class Hint(NamedTuple):
     @classmethod
     def of_npy(cls, data: ConstU8) -> "Hint | None":
         """From the header of a .npy file, if `data` starts with one."""
-        if data[:6].tobytes() != np.lib.format.MAGIC_PREFIX:
+        header = _NPY_HEADER.match(data[:_NPY_HEADER_BYTES].tobytes())
+        if not header:
             return None
-        file = io.BytesIO(data[:_NPY_HEADER].tobytes())
+        file = io.BytesIO(header[0])
         try:
             version, _ = np.lib.format.read_magic(file)
             read = getattr(np.lib.format, f"read_array_header_{min(version, 2)}_0")

@@ -7,6 +7,7 @@ from twopart.coders.odds import FAIR, MODELLED, ZEROS
 from twopart.jit.kernel import I64, ConstU8
 from twopart.models.context import body
 from twopart.models.context.counts import Sample
+from twopart.models.context.forest import Forest
 from twopart.models.hint import Hint
 from twopart.models.hypothesis import Coded, Particulars
 from twopart.models.pipeline import Pipeline
@@ -32,6 +33,7 @@ _SOME, _MOSTLY = 0.005, 0.9
 """Shares of the data in long repeats."""
 _SORTS_WELL = 0.8
 _FEWEST_SORTED = 1500
+_FEWEST_CHECKED = 1 << 14
 _HOPELESS = 1.05
 _PREAMBLE_BITS = 24
 
@@ -84,17 +86,31 @@ def _survey(plan: Plan, data: ConstU8, effort: Effort) -> _Surveyed:
     return _Surveyed(plan, growth, particulars)
 
 
+def _bits_under(forest: Forest, source: Source, size: int) -> float:
+    """The length of part two, estimated from about `size` elements."""
+    marks = body.marks_of(source.words, source.strings, forest)
+    sample = Sample(*source, forest.period, marks, size)
+    breaks = ideal_body_bits(marks.n_breaks, marks.n_flat, forest.flat.level) if forest.flat else 0
+    return sample.ideal_bits(forest) * sample.scale + breaks
+
+
 class Search:
     """One frame's data, and the first quick looks at it."""
 
     def __init__(self, data: ConstU8, hint: Hint | None, start: int, effort: Effort) -> None:
-        self._data, self._hint, self._start, self._effort = data, hint, start, effort
+        self._data, self._hint, self._effort = data, hint, effort
+        self.size, self.start = len(data), start
         self._structure, self._repeats = Structure(data), Repeats.of(data)
 
     def repeats(self, bits: float | None = None) -> bool:
         """Whether repeats promise to shorten a code of this length."""
         rate = self._structure.bits_a_byte if bits is None else bits / max(len(self._data), 1)
         return self._repeats.saving(min(rate / self._structure.novelty, 8)) > _WORTH_A_LOOK
+
+    @property
+    def repetition(self) -> float:
+        """Changes when the data's repeats do, even if its contexts do not."""
+        return self._repeats.saving(4)
 
     def is_noise(self) -> bool:
         return not self.repeats() and self._structure.looks_like_noise()
@@ -106,7 +122,7 @@ class Search:
             return None, 0
         first = (*hint.strides, 1)[0]
         record = max(hint.width // 8, 1) * (first if first <= 8 and hint.width > 1 else 1)
-        head = max(hint.start - self._start, (hint.start - self._start) % record)
+        head = max(hint.start - self.start, (hint.start - self.start) % record)
         return (hint, head) if head < len(self._data) else (None, 0)
 
     def _direct(self) -> _Surveyed:
@@ -182,28 +198,23 @@ class Search:
         if pipeline.sorts and not self.repeats():
             return None
         record = max(layout.width * layout.geometry.period // 8, 1)
-        plan = Plan(layout._replace(head=(start + layout.head - self._start) % record), pipeline)
+        plan = Plan(layout._replace(head=(start + layout.head - self.start) % record), pipeline)
         made, forest = plan.source(self._data), latest.hypothesis.forest
         if made is None:
             return None
         source, particulars = made[0], _particulars(plan, self._data, made[1])
-        if ZEROS in forest.kinds and any(
-            live and kind == ZEROS for live, kind in zip(source.live(), forest.kinds, strict=True)
-        ):
-            return None
-        size = self._effort.trial_bits * 2 // source.width
-        marks = body.marks_of(source.words, source.strings, forest)
-        sample = Sample(*source, forest.period, marks, size)
-        bits = sample.ideal_bits(forest) * sample.scale
-        if forest.flat:
-            bits += ideal_body_bits(marks.n_breaks, marks.n_flat, forest.flat.level)
+        size = min(2 * self._effort.trial_bits, max(self.size, _FEWEST_CHECKED)) // source.width
         taps = {
             plane: forest.taps[plane] for plane, kind in enumerate(forest.kinds) if kind == MODELLED
         }
         fair = {plane for plane, kind in enumerate(forest.kinds) if kind == FAIR}
-        growth = grow(source, forest.period, taps, fair, size, forest.flat_lags)
-        if bits <= growth.bits:
+        live = source.live() if ZEROS in forest.kinds else ()
+        woken = {
+            plane: () for plane, own in enumerate(live) if own and forest.kinds[plane] == ZEROS
+        }
+        growth = grow(source, forest.period, taps | woken, fair, size, forest.flat_lags)
+        if not woken and (bits := _bits_under(forest, source, size)) <= growth.bits:
             return Candidate(latest, source, particulars, bits)
         laned = latest.loss_a_lane is not None
-        fit = regrown(latest.plan, growth, taps, forest.flat_lags, laned, self._effort)
+        fit = regrown(latest.plan, growth, taps | woken, forest.flat_lags, laned, self._effort)
         return Candidate(fit, source, particulars, fit.bits)

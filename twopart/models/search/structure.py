@@ -198,8 +198,8 @@ class Structure:
         unevenness = np.square(ones - ones.sum() / 8).sum()
         if unevenness > 4 * ones.sum() * (1 - ones.sum() / 8 / max(self._sample.size, 1)):
             return Layout(8)
-        row = _peaks(_measure(words, 1, _BIT_REACH, _SAMPLE_WORDS // 4))[:1]
-        return Layout(1, geometry=Geometry(1, row[0] if row else 0))
+        peaks = _peaks(_measure(words, 1, _BIT_REACH, _SAMPLE_WORDS // 4))
+        return Layout(1, geometry=Geometry(1, peaks[0] if peaks else 0))
 
     def _of_bits(self, hint: Hint | None, words: U64 | None = None) -> Layout:
         little = not hint and _lowest_bit_first(self._sample)

@@ -1,0 +1,79 @@
+"""numpy arrays come back with their dtype, shape and every bit."""
+
+import numpy as np
+import pytest
+
+import twopart
+
+PADDED = np.dtype([("a", "u1"), ("b", ">f8"), ("c", [("d", "<i2", (2, 3))])], align=True)
+SHUFFLED = np.dtype({"names": ["y", "x"], "formats": ["<i2", "u1"], "offsets": [2, 0]})
+DTYPES = [
+    *("i1", "u1", "<i2", ">u2", "<u4", ">i4", "<i8", ">u8", "<f2", ">f4", "<f8", "g"),
+    *("<c8", ">c16", "<M8[ns]", ">m8[2D]", "S5", "<U3", "V7", PADDED, SHUFFLED),
+]
+
+
+def round_trip(array, **options):
+    blob = twopart.compress(array, **options)
+    back = twopart.decompress_array(blob)
+    assert (back.dtype, back.shape) == (array.dtype, array.shape)
+    assert back.flags.writeable and back.flags.c_contiguous
+    opaque = f"V{array.itemsize}"
+    assert back.view(opaque).tobytes() == array.view(opaque).tobytes() == twopart.decompress(blob)
+    return blob
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_every_dtype_in_every_layout(dtype):
+    size = np.dtype(dtype).itemsize
+    array = (
+        np.random.default_rng(0)
+        .integers(0, 4, 1260 * size, np.uint8)
+        .view(dtype)
+        .reshape(9, 10, 14)
+    )
+    for view in (array, array.T, array[::-1, 1::3, ::2], array[:0], array[1, 2, 3, ...]):
+        round_trip(view)
+    round_trip(np.broadcast_to(array[0, 0], (3, 14)))
+    round_trip(array, frame_size=333, model="context")
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (1,), (3, 0, 2), (13, 7), (501, 303), (1,) * 64])
+def test_a_bool_is_one_bit(shape):
+    array = np.asarray(np.random.default_rng(0).random(shape) < 0.5)
+    assert len(round_trip(array)) <= array.size / 8 + 25 + 2 * array.ndim
+    assert twopart.analyze(array).n_bits == array.size
+    round_trip(array.T, frame_size=1000)
+
+
+def test_nan_payloads_and_signed_zeros():
+    bits = np.array([0x7FF0000000000001, 0xFFF8DEADBEEF0000, 1 << 63, 0] * 300, np.uint64)
+    round_trip(bits.view(np.float64))
+
+
+def test_extreme_integers_survive_prediction():
+    steps = np.random.default_rng(0).integers(2**55, 2**55 + 999, 9000, np.uint64)
+    assert "prediction" in twopart.analyze(np.cumsum(steps)).transforms
+    round_trip(np.cumsum(steps))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (np.array([{}, 1], object), "Python objects"),
+        (np.zeros(2, [("a", object)]), "Python objects"),
+        (np.array(["a"], np.dtypes.StringDType()), "Python objects"),
+        (np.ma.masked_array([1, 2], [0, 1]), "mask"),
+        ("text", "not str"),
+        ([1, 2], "not list"),
+    ],
+)
+def test_what_cannot_be_kept_is_refused(data, cause):
+    with pytest.raises(twopart.InputError, match=cause):
+        twopart.compress(data)
+
+
+def test_only_one_array_decodes_as_an_array():
+    for blob in (twopart.compress(b"abc"), 2 * twopart.compress(np.arange(5))):
+        with pytest.raises(twopart.InputError, match="one array"):
+            twopart.decompress_array(blob)

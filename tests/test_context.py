@@ -1,0 +1,149 @@
+"""Context models: what they find by themselves, and that their ledgers hold."""
+
+import io
+
+import numpy as np
+import pytest
+
+import twopart
+from twopart.coders.fields import Cursor
+from twopart.format.reader import frames
+from twopart.models.payload import Kind
+
+
+def field(shape, seed=0, smooth=6):
+    """Smooth noise of unit variance."""
+    noise = np.random.default_rng(seed).normal(size=shape)
+    squares = sum(np.square(axis) for axis in np.ix_(*map(np.fft.fftfreq, shape)))
+    values = np.fft.ifftn(np.fft.fftn(noise) * np.exp(-20 * smooth**2 * squares)).real
+    return values / values.std()
+
+
+def walk(count, dtype, seed=0):
+    return np.cumsum(np.random.default_rng(seed).integers(-40, 41, count)).astype(dtype)
+
+
+def checked(data, **options):
+    """The ledger, once the round trip and the ledger's own promises hold."""
+    blob, ledger = twopart.compress(data, **options), twopart.analyze(data, **options)
+    assert twopart.decompress(blob) == (data if isinstance(data, bytes) else data.tobytes())
+    assert ledger.total_bits == 8 * len(blob)
+    assert ledger.body_bits <= 1.01 * ledger.ideal_body_bits + 128 * ledger.frames
+    assert ledger.body_bits >= 0.99 * ledger.ideal_body_bits - 128 * ledger.frames
+    assert sum(ledger.transforms.values()) <= ledger.header_bits
+    return ledger
+
+
+@pytest.mark.parametrize("effort", [1, 2, 3])
+def test_finds_rows_of_bits_that_are_not_whole_bytes(effort):
+    data = np.packbits(field((400, 523)) > 0.5).tobytes()
+    ledger = checked(data, effort=effort)
+    assert "rows of 523 bits" in ledger.found[0]
+    assert ledger.total_bits < twopart.analyze(data, model="bernoulli").total_bits / 6
+
+
+def test_finds_lowest_bit_first():
+    picture = field((300, 512)) > 0
+    usual, reversed_ = (
+        checked(np.packbits(picture, bitorder=o).tobytes()) for o in ("big", "little")
+    )
+    assert "lowest bit" in reversed_.found[0]
+    assert reversed_.total_bits < 1.05 * usual.total_bits
+
+
+@pytest.mark.parametrize("dtype", ["<i2", ">i2", "<i4", ">i4", "<i8", ">i8"])
+@pytest.mark.parametrize("head", [0, 3])
+def test_finds_width_order_and_alignment(dtype, head):
+    values = (field((60_000,), smooth=20) * 6000).astype(dtype)
+    ledger = checked(b"x" * head + values.tobytes())
+    order = {"<": "little", ">": "big"}[dtype[0]]
+    assert f"{8 * values.itemsize}-bit {order}-endian" in ledger.found[0]
+    assert "prediction" in ledger.transforms
+    assert ledger.total_bits < 1.1 * checked(values).total_bits
+
+
+def test_finds_the_period_of_records():
+    records = np.zeros(20_000, "u1, <u2, S8")
+    records["f0"] = np.random.default_rng(0).integers(0, 256, len(records))
+    records["f1"], records["f2"] = 7, b"constant"
+    assert checked(records.tobytes()).total_bits < 1.05 * 8 * len(records)
+
+
+def test_a_npy_header_is_a_hint():
+    array = np.asfortranarray((field((150, 211)) * 900).astype(">i2"))
+    file = io.BytesIO()
+    np.save(file, array)
+    assert "big-endian elements; rows of 150" in checked(file.getvalue()).found[0]
+
+
+@pytest.mark.parametrize("descr", ["'<M8[s/0]'", "'O'", "'<i4", "[('a', '<i2', (-1,))]", "'<U0'"])
+def test_a_strange_npy_header_is_just_bytes(descr):
+    header = f"{{'descr': {descr}, 'fortran_order': False, 'shape': (9,), }}".ljust(117) + "\n"
+    checked(b"\x93NUMPY\x01\x00\x76\x00" + header.encode() + bytes(range(99)))
+
+
+def test_wide_labels_cost_what_small_ones_do():
+    labels = np.stack([field((256, 256), seed, 10) for seed in range(9)]).argmax(axis=0)
+    names = np.random.default_rng(0).integers(0, 2**64, 9, np.uint64)
+    small, wide = checked(labels.astype(np.uint8)), checked(names[labels])
+    assert "palette" in wide.transforms
+    assert wide.total_bits < 1.1 * small.total_bits + 9 * 128
+
+
+def test_weights_run_on_lanes_near_their_entropy():
+    weights = np.random.default_rng(0).normal(0, 0.1, 1_500_000).astype(np.float32)
+    halves = (weights.view(np.uint32) >> 16).astype(np.uint16)
+    counts = np.unique(halves, return_counts=True)[1]
+    assert checked(halves.tobytes()).total_bits < 1.004 * -(counts @ np.log2(counts / len(halves)))
+
+
+@pytest.mark.parametrize("order", [1, 2, 4])
+def test_finds_a_parity_source(order):
+    """No single earlier bit says anything about the next."""
+    bits = [1] * order
+    for flip in np.random.default_rng(order).random(80_000) < 0.2:
+        bits.append((sum(bits[-order:]) + flip) % 2)
+    found = checked(np.array(bits, bool)).found[0]
+    assert f"furthest {order} back; {2**order} leaves" in found
+
+
+def test_frames_reuse_a_model_until_the_data_changes():
+    picture = np.packbits(field((1024, 1024), smooth=3) > 0).tobytes()
+    data = picture + walk(65_536, "<i2").tobytes()
+    kinds = [frame.kind for frame in frames(Cursor(twopart.compress(data, frame_size=16_384)))]
+    assert kinds[0] == kinds[8] == Kind.CONTEXT
+    assert kinds.count(Kind.CONTEXT_AGAIN) >= 10
+    assert checked(data, frame_size=16_384).frames == 16
+
+
+def test_frames_that_cut_elements_keep_their_alignment():
+    values = walk(100_000, "<i4")
+    assert checked(values, frame_size=50_001).total_bits < 1.03 * checked(values).total_bits
+
+
+def random_case(rng):
+    count = int(10 ** rng.uniform(0, 4.7))
+    dtype = rng.choice(["u1", "<i2", ">u2", "<i4", "<f4", ">f8", "<u8"])
+    values = [
+        lambda: walk(count, dtype, rng.integers(99)),
+        lambda: rng.integers(0, 2 ** rng.integers(1, 8), count).astype(dtype),
+        lambda: np.repeat(rng.integers(0, 99, count), rng.geometric(0.05, count))[:count].astype(
+            dtype
+        ),
+        lambda: np.packbits(rng.random(8 * count) < 10 ** rng.uniform(-4, 0)),
+        lambda: np.resize(rng.integers(0, 256, rng.integers(1, 300), np.uint8), count),
+        lambda: np.packbits(field((count // 50 + 1, int(rng.integers(9, 700))), smooth=2) > 1),
+    ][rng.integers(6)]()
+    return rng.bytes(rng.integers(4)) + values.tobytes()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_cases(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(25):
+        data = random_case(rng)
+        size = int(rng.choice([1 << 23, len(data) // 3 + 1]))
+        options = {"effort": int(rng.integers(1, 4)), "frame_size": size}
+        checked(data, model="context", **options)
+        lengths = [twopart.compress(data, model=m, **options) for m in ("bernoulli", "stored")]
+        assert checked(data, **options).total_bits <= 8 * min(map(len, lengths))

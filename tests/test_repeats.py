@@ -1,0 +1,104 @@
+"""Copies and the block sort."""
+
+import lzma
+import zlib
+
+import numpy as np
+import pytest
+
+import twopart
+from twopart.models.repeats import blocksort
+from twopart.models.repeats.copies import Copies
+
+
+def prose(size, seed=0):
+    rng = np.random.default_rng(seed)
+    words = [bytes(rng.integers(97, 123, n, np.uint8)) for n in rng.integers(2, 11, 900)]
+    return b" ".join(words[rank % 900] for rank in rng.zipf(1.2, size // 4))[:size]
+
+
+def fibonacci(size):
+    a, b = b"a", b"ab"
+    while len(b) < size:
+        a, b = b, b + a
+    return b[:size]
+
+
+def naive_sort(data):
+    order = sorted(range(len(data) + 1), key=lambda start: data[start:])
+    recent, ranks = list(range(256)), []
+    for byte in (data[start - 1] for start in order if start):
+        ranks.append(recent.index(byte))
+        recent.insert(0, recent.pop(ranks[-1]))
+    return ranks, order.index(0)
+
+
+CASES = {
+    "one byte": b"x",
+    "one value": b"x" * 70_000,
+    "short period": b"abc" * 30_001,
+    "fibonacci": fibonacci(50_000),
+    "prose": prose(100_000),
+    "noise": np.random.default_rng(0).bytes(40_000),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_block_sort(name):
+    ranks, rows = blocksort.forward(np.frombuffer(CASES[name][:3000], np.uint8))
+    assert (ranks.tolist(), rows[0]) == naive_sort(CASES[name][:3000])
+    data = np.frombuffer(CASES[name], np.uint8)
+    out = np.empty_like(data)
+    blocksort.inverse(*blocksort.forward(data), out)
+    assert np.array_equal(out, data)
+
+
+def test_block_sort_of_more_rows_than_fit_beside_a_byte():
+    data = np.resize(np.frombuffer(b"zyx\xff\x01", np.uint8), (1 << 24) + 5)
+    out = np.empty_like(data)
+    blocksort.inverse(*blocksort.forward(data), out)
+    assert np.array_equal(out, data)
+
+
+@pytest.mark.parametrize("least", [12, 48])
+@pytest.mark.parametrize("name", CASES)
+def test_copies(name, least):
+    data = np.frombuffer(2 * CASES[name], np.uint8)
+    copies, literals = Copies.find(data, least)
+    out = np.empty_like(data)
+    copies.expand(literals, out)
+    assert np.array_equal(out, data)
+    assert len(literals) <= len(data) // 2 + 48
+
+
+@pytest.mark.parametrize(
+    ("data", "transform"),
+    [(prose(300_000), "block sort"), (CASES["noise"] * 16, "copies")],
+    ids=["prose", "repeated noise"],
+)
+def test_repeats_are_paid_for_in_part_one(data, transform):
+    blob, ledger = twopart.compress(data), twopart.analyze(data)
+    assert twopart.decompress(blob) == data
+    assert 0 < ledger.transforms[transform] < ledger.header_bits
+    assert ledger.total_bits == 8 * len(blob)
+    assert len(blob) <= min(len(zlib.compress(data, 9)), 1.05 * len(lzma.compress(data)))
+
+
+def test_repeats_are_rejected_where_they_do_not_pay():
+    assert twopart.analyze(CASES["noise"]).model == "stored"
+    letters = np.random.default_rng(0).choice(list(b"acgt"), 200_000).astype(np.uint8).tobytes()
+    assert not {"copies", "block sort"} & set(twopart.analyze(letters).transforms)
+
+
+def test_small_frames_of_text():
+    data = prose(200_000)
+    blob = twopart.compress(data, frame_size=20_000)
+    assert twopart.decompress(blob) == data
+    pieces = [data[start : start + 20_000] for start in range(0, len(data), 20_000)]
+    assert len(blob) < sum(len(zlib.compress(piece, 9)) for piece in pieces)
+
+
+def test_a_frame_with_repeats_does_not_settle_for_the_model_before():
+    letters = np.random.default_rng(0).integers(97, 113, 45_000, np.uint8).tobytes()
+    data = letters[:40_000] + letters[40_000:] * 8
+    assert len(twopart.compress(data, frame_size=40_000)) < 0.51 * len(letters)
