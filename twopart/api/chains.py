@@ -68,7 +68,7 @@ def textbook_code(bits: Bits, order: int) -> tuple[bytes, int]:
 def _study(bits: Bits, order: int) -> Chain:
     likeliest = sum(entropy_bits(ones, zeros + ones) for zeros, ones in _tally(bits, order)[1])
     length, chosen = min((textbook_code(bits, k)[1], k) for k in range(1 << ORDER_BITS))
-    auto = analyze(as_bitarray(bits))
+    auto = analyze(as_bitarray(bits), effort=3)  # Which keeps to one stream, as the theory does.
     return Chain(
         order=order,
         parameters=1 << order,

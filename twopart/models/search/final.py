@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from twopart.coders import lanes
-from twopart.coders.odds import Taps
+from twopart.coders.odds import Taps, distance_of
 from twopart.coders.slices import GROUP
 from twopart.models.context import body
 from twopart.models.hypothesis import Hypothesis
@@ -66,8 +66,10 @@ def _suits_lanes(growth: Growth, effort: Effort) -> bool:
 
 
 def as_fit(plan: Plan, growth: Growth, laned: bool, effort: Effort) -> Fit:
-    source = growth.source
-    hypothesis = Hypothesis(plan.pipeline, forest_of(growth), plan.layout.geometry.row)
+    source, forest, predictor = growth.source, forest_of(growth), plan.pipeline.predictor
+    row, reach = plan.layout.geometry.row, max(max(own, default=0) for own in forest.taps)
+    used = distance_of(reach) >= (row - 1) * source.width or (predictor and row in predictor.lags)
+    hypothesis = Hypothesis(plan.pipeline, forest, row if used else 0)
     rate = growth.bits / max(source.elements * source.width, 1)
     loss = growth.loss_a_lane() / source.strings.number if laned else None
     return Fit(plan, hypothesis, growth.bits, rate, loss, effort)

@@ -16,7 +16,7 @@ from twopart.models.repeats.probe import Repeats
 from twopart.models.search.effort import Effort
 from twopart.models.search.final import Fit, as_fit, finish, regrown
 from twopart.models.search.growth import Growth, Source, grow
-from twopart.models.search.plans import Plan, best_plan
+from twopart.models.search.plans import Plan, best_plan, own_bits
 from twopart.models.search.small import plan_by_rule
 from twopart.models.search.structure import Layout, Structure
 from twopart.models.search.taps import survey
@@ -35,7 +35,8 @@ _SORTS_WELL = 0.8
 _FEWEST_SORTED = 1500
 _FEWEST_CHECKED = 1 << 14
 _HOPELESS = 1.05
-_PREAMBLE_BITS = 24
+_PREAMBLE_BITS, _BITS_A_PLANE = 24, 8
+"""Of part one, beyond what a `Growth` counts."""
 
 
 class Candidate(NamedTuple):
@@ -213,7 +214,8 @@ class Search:
             plane: () for plane, own in enumerate(live) if own and forest.kinds[plane] == ZEROS
         }
         growth = grow(source, forest.period, taps | woken, fair, size, forest.flat_lags)
-        if not woken and (bits := _bits_under(forest, source, size)) <= growth.bits:
+        unsent = _PREAMBLE_BITS + _BITS_A_PLANE * source.width + own_bits(pipeline)
+        if not woken and (bits := _bits_under(forest, source, size)) <= growth.bits + unsent:
             return Candidate(latest, source, particulars, bits)
         laned = latest.loss_a_lane is not None
         fit = regrown(latest.plan, growth, taps | woken, forest.flat_lags, laned, self._effort)

@@ -122,7 +122,7 @@ def grow(
     in_order: bool = False,
 ) -> Growth:
     """Trees for the planes in `taps`, from about `size` elements. The others are fair or zeros."""
-    listed = [taps.get(plane, ()) for plane in range(source.width)]
+    listed, fair = [taps.get(plane, ()) for plane in range(source.width)], fair - taps.keys()
     marks = source.marks(flat_lags)
     sample, grower = Sample(*source, period, marks, size), Grower(in_order)
     count = len(sample.places)
@@ -135,7 +135,7 @@ def grow(
         sample.scale,
         bits,
         listed,
-        fair=set(fair),
+        fair=fair,
     )
     for plane, own in taps.items():
         tree = grower.grow(*sample.rows(plane, own), count, len(own), MAX_SPLITS // len(taps))

@@ -100,7 +100,7 @@ def _plans(layout: Layout, data: ConstU8, effort: Effort) -> Iterator[Plan]:
             yield Plan(layout, replace(bases[-1].pipeline, predictor=copying))
 
 
-def _own_bits(pipeline: Pipeline) -> float:
+def own_bits(pipeline: Pipeline) -> float:
     """About what the transforms add to part one."""
     bits = 0.0
     if pipeline.palette:
@@ -114,7 +114,7 @@ def _own_bits(pipeline: Pipeline) -> float:
 def trial(plan: Plan, source: Source, scale: float, sampled_bits: int) -> float:
     """The estimated length of data `scale` times as long as `source`."""
     size = max(sampled_bits // source.width, _FEWEST_ELEMENTS)
-    bits = survey(source, plan.layout.geometry, size).bits * scale + _own_bits(plan.pipeline)
+    bits = survey(source, plan.layout.geometry, size).bits * scale + own_bits(plan.pipeline)
     # A byte's shift makes either byte order look much like the other; most data is little-endian.
     return bits * (_BIG_ENDIAN if plan.layout.width > 8 and not plan.layout.little_endian else 1)
 
