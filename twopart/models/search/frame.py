@@ -3,7 +3,7 @@
 from operator import attrgetter
 from typing import NamedTuple
 
-from twopart.coders.odds import FAIR, MODELLED, ZEROS
+from twopart.coders.odds import FAIR, MODELLED, ZEROS, Taps
 from twopart.jit.kernel import I64, ConstU8
 from twopart.models.context import body
 from twopart.models.context.counts import Sample
@@ -210,8 +210,11 @@ class Search:
         }
         fair = {plane for plane, kind in enumerate(forest.kinds) if kind == FAIR}
         live = source.live() if ZEROS in forest.kinds else ()
-        woken = {
-            plane: () for plane, own in enumerate(live) if own and forest.kinds[plane] == ZEROS
+        asleep = [plane for plane, kind in enumerate(forest.kinds) if kind == ZEROS]
+        # A number that outgrows its planes once will soon use those in between too.
+        highest = next((plane for plane in asleep if live[plane]), source.width)
+        woken: dict[int, Taps] = {
+            plane: () for plane in asleep if plane >= highest and any(live[plane:])
         }
         growth = grow(source, forest.period, taps | woken, fair, size, forest.flat_lags)
         unsent = _PREAMBLE_BITS + _BITS_A_PLANE * source.width + own_bits(pipeline)
