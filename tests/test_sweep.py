@@ -89,7 +89,7 @@ def test_markov_sources_cost_half_a_log_a_parameter(cli):
         excess = chain["measured_bits"] - chain["formula_bits"]
         assert abs(excess - ORDER_BITS) <= 2 + 2 * chain["parameters"]
         taps = re.search(r"(\d+) context bit", chain["auto_found"])
-        assert chain["order"] <= (int(taps[1]) if taps else 0) <= 2 * chain["order"]
+        assert (int(taps[1]) if taps else 0) == chain["order"]
 
 
 def test_the_markov_table(cli):
