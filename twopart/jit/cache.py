@@ -18,19 +18,25 @@ from numba.core import caching, config
 from numba.core.registry import cpu_target
 
 _PACKAGE = Path(__file__).parent.parent
-_IMPORT = re.compile(rb"^from twopart\.([\w.]+) import (\w*)", re.MULTILINE)
+_IMPORT = re.compile(rb"^from twopart([\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
 @cache
 def _source_hash(path: Path) -> bytes:
     source = path.read_bytes()
     digest = xxhash.xxh3_64(source)
-    for module, name in _IMPORT.findall(source):
+    for module, names in _IMPORT.findall(source):
         stem = _PACKAGE.joinpath(*module.decode().split("."))
-        imported = (stem / name.decode() if stem.is_dir() else stem).with_suffix(".py")
-        if imported.exists():
-            digest.update(_source_hash(imported))
+        listed = re.findall(r"\w+", names.decode())
+        for imported in [stem / name for name in listed] if stem.is_dir() else [stem]:
+            if (file := imported.with_suffix(".py")).exists():
+                digest.update(_source_hash(file))
     return digest.digest()
+
+
+def note_source(function: Any) -> None:
+    """Hash at import: by a kernel's first call, an upgrade may have replaced the files."""
+    _source_hash(Path(function.__code__.co_filename))
 
 
 def _root() -> Path:

@@ -14,7 +14,7 @@ from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
-from twopart.jit.cache import KernelCache
+from twopart.jit.cache import KernelCache, note_source
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -47,12 +47,14 @@ if hasattr(os, "register_at_fork"):
 
 def inline(function: _Function) -> _Function:
     """A piece of a kernel, callable only from kernels."""
+    note_source(function)
     compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
     return cast(_Function, compiled)
 
 
 def kernel(function: _Function) -> _Function:
     """Compile at the first call, for the annotated types alone, and run without the GIL."""
+    note_source(function)
     dispatcher = None
 
     @wraps(function)
