@@ -21,6 +21,11 @@ class Settings:
     def capped(self, n_bytes: int) -> int:
         return min(n_bytes, self.max_size or n_bytes)
 
+    def in_corpus(self, name: str) -> Path:
+        if self.corpus is None:
+            raise SystemExit("this suite needs --corpus DIR")
+        return self.corpus / name
+
     def chosen(self, names: Collection[str]) -> list[str]:
         """The parts of a suite that `--only` leaves."""
         left = [name for name in names if name in self.only or not self.only]

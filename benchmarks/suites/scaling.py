@@ -127,7 +127,9 @@ def _digits(clock: _Clock) -> None:
 def _records(clock: _Clock) -> None:
     data = b"".join(inputs.pieces(clock.n_bytes, "structs"))
     records = [data[start : start + 260] for start in range(0, len(data), 260)]
-    model = clock("fit", twopart.fit, records)
+    clock("fit", twopart.fit, records)
+    # One model for every size: a model of few records is smaller, and so quicker.
+    model = twopart.fit(np.frombuffer(inputs.structs(260_000), "V260").tolist())
     blobs = clock("Model.encode, each", lambda: [model.encode(record) for record in records])
     restored = clock("Model.decode, each", lambda: [model.decode(blob) for blob in blobs])
     require(restored == records, "the records did not come back")

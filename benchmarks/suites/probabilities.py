@@ -1,10 +1,9 @@
 """Coding under a user's probabilities, against constriction.
 
-    python -m benchmarks.probabilities
-
 constriction is given each input in the type it wants, converted before the clock starts, and is
 tried with every model and float width that can do the job. Its best time counts. twopart's times
 include building and checking its distributions.
+Parts: arithmetic, bitsback.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,7 +13,9 @@ from typing import Any
 import constriction
 import numpy as np
 
-from benchmarks.timing import best_times, cpu_name, print_table
+from benchmarks.race import require
+from benchmarks.settings import Settings
+from benchmarks.timing import best_times, print_table
 from twopart import arithmetic, bitsback
 from twopart.bitsback.chain import batches
 
@@ -35,10 +36,10 @@ def bit_models(p: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
         yield MODELS.Categorical(lazy=True), pairs
 
 
-def race(ours: Job, theirs: list[Job], units: float) -> list[float]:
+def race(ours: Job, theirs: list[Job], units: float, repeats: int) -> list[float]:
     """Our time and their best for each unit, and the ratio."""
     jobs = dict(enumerate([ours, *theirs]))
-    own, *others = best_times(jobs, 9, budget=0.6, warm_up=False).values()
+    own, *others = best_times(jobs, repeats, budget=0.6, warm_up=False).values()
     return [own / units, min(others) / units, min(others) / own]
 
 
@@ -52,7 +53,7 @@ def range_decode(code: np.ndarray, model: Any, p: np.ndarray) -> np.ndarray:
     return constriction.stream.queue.RangeDecoder(code).decode(model, p)
 
 
-def arithmetic_table(rng: np.random.Generator) -> None:
+def arithmetic_table(rng: np.random.Generator, repeats: int) -> None:
     rows = []
     for name, (a, b) in {"even": (1, 1), "confident": (0.1, 0.1), "sparse": (1, 200)}.items():
         p = rng.beta(a, b, N_BITS).clip(1e-6, 1 - 1e-6)
@@ -64,12 +65,15 @@ def arithmetic_table(rng: np.random.Generator) -> None:
             partial(range_decode, each, *model) for each, model in zip(codes, models, strict=True)
         ]
         decode = partial(arithmetic.decode, code, p)
-        assert all(np.array_equal(job(), bits) for job in (decode, *decoders))
+        for job in (decode, *decoders):
+            require(np.array_equal(job(), bits), "the bits did not come back")
         ideal = arithmetic.ideal_bits(bits, p)
         excess = [8 * len(code) - ideal, 8 * min(each.nbytes for each in codes) - ideal]
-        encoding = race(partial(arithmetic.encode, bits, p), encoders, N_BITS * 1e-9)
+        encoding = race(partial(arithmetic.encode, bits, p), encoders, N_BITS * 1e-9, repeats)
         rows.append([f"{name}, encode", *encoding, *excess])
-        rows.append([f"{name}, decode", *race(decode, decoders, N_BITS * 1e-9), None, None])
+        rows.append(
+            [f"{name}, decode", *race(decode, decoders, N_BITS * 1e-9, repeats), None, None]
+        )
     header = [
         "p",
         "twopart ns",
@@ -140,7 +144,7 @@ class Steps:
         return images
 
 
-def bitsback_table(rng: np.random.Generator) -> None:
+def bitsback_table(rng: np.random.Generator, repeats: int) -> None:
     vae, rows = Steps(rng), []
     symbols, models = vae.x.astype(np.int32), list(bit_models(vae.p))
     for batch in (100, 10, 1):
@@ -152,19 +156,15 @@ def bitsback_table(rng: np.random.Generator) -> None:
         ]
         encode, decode = partial(vae.encode, steps), partial(vae.decode, vae.encode(steps), steps)
         for job in (decode, *decoders):
-            assert np.array_equal(np.concatenate(job()), vae.x.ravel())
-        rows.append([f"{batch}, encode", *race(encode, encoders, IMAGES * 1e-6)])
-        rows.append([f"{batch}, decode", *race(decode, decoders, IMAGES * 1e-6)])
+            restored = np.concatenate(job())
+            require(np.array_equal(restored, vae.x.ravel()), "the images did not come back")
+        rows.append([f"{batch}, encode", *race(encode, encoders, IMAGES * 1e-6, repeats)])
+        rows.append([f"{batch}, decode", *race(decode, decoders, IMAGES * 1e-6, repeats)])
     title = f"Bits-back steps: time for each of {IMAGES:,} images ({PIXELS} + {LATENTS} symbols)"
     print_table(title, ["batch", "twopart µs", "constriction µs", "ratio"], rows)
 
 
-def main() -> None:
-    print(cpu_name())
-    rng = np.random.default_rng(0)
-    arithmetic_table(rng)
-    bitsback_table(rng)
-
-
-if __name__ == "__main__":
-    main()
+def run(settings: Settings) -> None:
+    tables = {"arithmetic": arithmetic_table, "bitsback": bitsback_table}
+    for name in settings.chosen(tables):
+        tables[name](np.random.default_rng(0), settings.repeats)
