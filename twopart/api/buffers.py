@@ -7,8 +7,7 @@ import sys
 
 import numpy as np
 
-from twopart.coders.fields import Piece
-from twopart.errors import LimitError
+from twopart.coders.fields import Piece, enough_memory
 
 _HUGE_PAGE = 2 << 20
 
@@ -17,10 +16,8 @@ class Output:
     """Room for `capacity` bytes; pages never written to cost nothing."""
 
     def __init__(self, capacity: int) -> None:
-        try:
+        with enough_memory(f"{capacity} bytes of output"):
             self._file = io.BytesIO(bytes(capacity))
-        except MemoryError:
-            raise LimitError(f"{capacity} bytes of output do not fit in memory") from None
         self.array = np.frombuffer(self._file.getbuffer(), np.uint8)
         self._size = 0
         if sys.platform == "linux" and capacity >= 2 * _HUGE_PAGE:

@@ -1,9 +1,9 @@
 """Compression of data held in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from bitarray import bitarray
 from twopart.api.buffers import Output
 from twopart.api.inputs import Packed, as_bytes, packed
 from twopart.api.streams import Tally, write_codeword
-from twopart.coders.fields import Cursor, Piece
+from twopart.coders.fields import Cursor, Piece, enough_memory
 from twopart.errors import InputError, LimitError
 from twopart.format.content import Form
 from twopart.format.frame import Frame
@@ -91,10 +91,10 @@ def analyze(data: Any, **options: Any) -> Ledger:
     return tally.ledger(len(blob))
 
 
-def _listed(blob: Any, threads: int | None, max_size: int | None) -> list[Frame]:
+def _listed(blob: Any, threads: int | None, max_size: int | None) -> deque[Frame]:
     """Every frame, once their declared sizes are known to be within the limit."""
     Options(threads=threads)
-    listed, size = [], 0
+    listed, size = deque[Frame](), 0
     for frame in frames(Cursor(as_bytes(blob))):
         size += frame.output_size
         if max_size is not None and size > max_size:
@@ -103,17 +103,20 @@ def _listed(blob: Any, threads: int | None, max_size: int | None) -> list[Frame]
     return listed
 
 
-def _decode_all(listed: list[Frame], out: U8, threads: int | None) -> None:
-    ends = accumulate(frame.output_size for frame in listed)
-    jobs = (
-        (
-            partial(frame.decode_into, out[end - frame.output_size : end]),
-            frame.size,
-            end == len(out),
-        )
-        for frame, end in zip(listed, ends, strict=True)
-    )
-    for _ in in_order(jobs, threads):
+def _consumed(listed: deque[Frame]) -> Iterator[Frame]:
+    """Lets go of each frame, since a decoded one holds its model's tables."""
+    while listed:
+        yield listed.popleft()
+
+
+def _decode_all(listed: deque[Frame], out: U8, threads: int | None) -> None:
+    def jobs() -> Iterator[tuple[Callable[[], None], int, bool]]:
+        end = 0
+        for frame in _consumed(listed):
+            start, end = end, end + frame.output_size
+            yield partial(frame.decode_into, out[start:end]), frame.size, not listed
+
+    for _ in in_order(jobs(), threads):
         pass
 
 
@@ -145,11 +148,11 @@ def decompress_bits(
 ) -> bitarray:
     """The bitarray that was compressed, with its length and bit order; of other data, its bits."""
     listed = _listed(blob, threads, max_size)
-    decoded = in_order(
-        ((frame.decode, frame.size, frame is listed[-1]) for frame in listed), threads
-    )
-    pieces = ((data, frame.n_bits) for (data, _), frame in zip(decoded, listed, strict=True))
-    return as_bitarray(pieces, listed[0].content.form)
+    form, lengths = listed[0].content.form, [frame.n_bits for frame in listed]
+    jobs = ((frame.decode, frame.size, not listed) for frame in _consumed(listed))
+    decoded = (data for data, _ in in_order(jobs, threads))
+    with enough_memory("the bitarray"):
+        return as_bitarray(zip(decoded, lengths, strict=True), form)
 
 
 def decompress_array(
@@ -158,12 +161,11 @@ def decompress_array(
     """The numpy array that was compressed, with its dtype and shape, in C order."""
     listed = _listed(blob, threads, max_size)
     content = listed[0].content
-    try:
+    n_files = sum(frame.last for frame in listed)
+    with enough_memory("the array"):
         out = np.empty(sum(frame.output_size for frame in listed), np.uint8)
-    except MemoryError:
-        raise LimitError("the array does not fit in memory") from None
     _decode_all(listed, out, threads)
-    if content.form != Form.ARRAY or any(frame.last for frame in listed[:-1]):
+    if content.form != Form.ARRAY or n_files > 1:
         raise InputError("this was not compressed from one array; use twopart.decompress")
     return np.ndarray(content.shape, content.dtype, out)
 

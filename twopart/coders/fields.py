@@ -1,5 +1,8 @@
 """Plain fields between the codes: bytes, and integers of seven bits a byte."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from twopart.errors import CorruptDataError, LimitError
@@ -19,6 +22,15 @@ def within(name: str, value: int, limit: int) -> int:
     if value > limit:
         raise LimitError(f"{name} is {value}, over the limit of {limit}")
     return value
+
+
+@contextmanager
+def enough_memory(what: str) -> Iterator[None]:
+    """For work whose size the input declares."""
+    try:
+        yield
+    except MemoryError:
+        raise LimitError(f"there is not enough memory for {what}") from None
 
 
 class Cursor:

@@ -34,6 +34,9 @@ _MEMORY = 1024
 """Counts are halved when they add up to this."""
 _LONGEST = 176
 """Bytes in a value: 127 decisions, none less likely than 2⁻¹¹."""
+_DENSEST = 1 << 14
+"""More values than a byte can hold, since no decision is likelier than 1 − 2⁻¹¹."""
+_OVERRUN = "damaged: part one runs past the end of its frame"
 
 Column = Sequence[int] | NDArray[Any]
 
@@ -140,6 +143,8 @@ class ColumnReader(Reader):
         costs[name] = self.bits - before
 
     def words(self, count: int, contexts: NDArray[Any] | None = None) -> U64:
+        if count > _DENSEST * (len(self._all) + 1):
+            raise CorruptDataError(_OVERRUN)
         values = np.empty(count, np.uint64)
         needed = _LONGEST * (count + 1)
         if self.unread < needed and self.size < len(self._all):
@@ -147,7 +152,7 @@ class ColumnReader(Reader):
         if count:
             _take_column(self.state, self.data, values, *_statistics(contexts))
         if self.unread < 0:
-            raise CorruptDataError("damaged: part one runs past the end of its frame")
+            raise CorruptDataError(_OVERRUN)
         return values
 
     def column(

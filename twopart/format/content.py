@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -17,6 +18,8 @@ MAGIC = b"\x892P"
 VERSION = 1
 MAX_RANK = 64
 MAX_DTYPE_BYTES = 1 << 20
+_DTYPE_STR = re.compile(r"[<>|][biufcmMSUV][0-9]+(\[([1-9][0-9]{0,9})?[A-Za-z]{1,2}\])?")
+"""Checked first, since a string such as "<M8[s/0]" kills the process in numpy's parser."""
 _REVERSED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
@@ -39,7 +42,8 @@ def _describe(dtype: np.dtype[Any]) -> Any:
 
 def _rebuild(description: Any) -> np.dtype[Any]:
     if isinstance(description, str):
-        if "," in description or not (description[:1] in "<>|" or description.isidentifier()):
+        known = _DTYPE_STR.fullmatch(description) or description in np.sctypeDict
+        if not known or _describe(np.dtype(description)) != description:
             raise ValueError(description)
         return np.dtype(description)
     if isinstance(description, list):

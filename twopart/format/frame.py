@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xxhash
 
-from twopart.coders.fields import Cursor, Piece, varint
+from twopart.coders.fields import Cursor, Piece, enough_memory, varint
 from twopart.errors import CorruptDataError
 from twopart.format.content import Content, Form
 from twopart.jit.kernel import U8, ConstU8
@@ -21,6 +21,11 @@ _VARIANTS = {Kind.STORED: 1, Kind.BERNOULLI: 8, Kind.CONTEXT: 2, Kind.CONTEXT_AG
 def checksum(content: Content, start: int, header: bytes, data: Piece) -> bytes:
     seed = xxhash.xxh3_64_intdigest(content.header + header, start)
     return xxhash.xxh3_64_intdigest(data, seed).to_bytes(8, "little")[:4]  # type: ignore[arg-type]
+
+
+def check_padding(data: ConstU8, n_bits: int) -> None:
+    if n_bits % 8 and int(data[-1]) << n_bits % 8 & 255:
+        raise CorruptDataError("damaged: the padding after the last bit is not zeros")
 
 
 def _header(kind: Kind, variant: int, last: bool, n_bits: int, payload_size: int) -> bytes:
@@ -81,11 +86,14 @@ class Frame:
 
     def decode(self, out: U8 | None = None) -> tuple[U8, Account]:
         """Its packed bits, checked, in `out` or a new array."""
-        out = np.empty(self.size, np.uint8) if out is None else out
-        account = choice.decode(self.kind, self.variant, self.payload, self.model, out, self.n_bits)
+        with enough_memory(f"a frame of {self.size} bytes"):
+            out = np.empty(self.size, np.uint8) if out is None else out
+            given = (self.kind, self.variant, self.payload, self.model)
+            account = choice.decode(*given, out, self.n_bits)
         header = _header(self.kind, self.variant, self.last, self.n_bits, len(self.payload))
         if checksum(self.content, self.start, header, out) != self.check:
             raise CorruptDataError("damaged: a frame does not match its checksum")
+        check_padding(out, self.n_bits)
         return out, account
 
     def decode_into(self, output: U8) -> None:

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 import xxhash
 
-from twopart.coders.fields import Cursor, varint
+from twopart.coders.fields import Cursor, enough_memory, varint
 from twopart.coders.integers import ColumnReader, ColumnWriter
 from twopart.coders.lanes import MAX_LANES
 from twopart.coders.slices import GROUP
 from twopart.errors import CorruptDataError
 from twopart.format.content import MAGIC, Content, Form
+from twopart.format.frame import check_padding
 from twopart.jit.kernel import ConstU8
 from twopart.models.batch import RecordCoder
 from twopart.models.context.body import runs_on_lanes
@@ -132,12 +133,14 @@ class SavedModel:
             step, n_lanes = self._step(n_bits)
             for first in range(0, len(group), step):
                 indices, bodies = zip(*group[first : first + step], strict=True)
-                rows = self._coder.decode(list(bodies), (n_bits + 7) // 8, bool(n_lanes))
+                with enough_memory("a record"):
+                    rows = self._coder.decode(list(bodies), (n_bits + 7) // 8, bool(n_lanes))
                 for index, row in zip(indices, rows, strict=True):
                     decoded[index] = row, n_bits
         for record, (data, length) in zip(records, decoded, strict=True):
             if self._check(record[0] & 3, length or 0, data) != record[:_CHECK]:
                 raise CorruptDataError(_DAMAGED)
+            check_padding(data, length or 0)
         return decoded
 
 

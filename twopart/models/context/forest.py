@@ -182,7 +182,9 @@ class Forest:
             raise CorruptDataError("damaged: a leaf's bin is out of range")
         index = np.where(upper, (1 << log_bins) - 1 - folded, folded)
         shape = (period + 1, kinds.tolist(), taps, splits.tolist(), questions)
-        return cls(*shape, log_bins, index, flat, flat_lags)
+        forest = cls(*shape, log_bins, index, flat, flat_lags)
+        _ = forest.nodes  # Linking refuses what is not a tree, before anything relies on it.
+        return forest
 
 
 def _node_planes(kinds: list[int], splits: list[int]) -> tuple[I64, np.ndarray]:
