@@ -1,0 +1,71 @@
+"""Random trees over given bits, with levels near enough for the code to stay short."""
+
+import numpy as np
+
+from twopart.coders.odds import FAIR, MODELLED, PHASE_TAPS, ZEROS, distance_of, tap_at
+from twopart.models.bernoulli import Bin
+from twopart.models.context.forest import MAX_DISTANCE, Forest
+from twopart.theory.quantizers import Quantizer
+
+
+def pick(rng, *choices):
+    return choices[rng.integers(len(choices))]
+
+
+def some_distance(rng):
+    """Mostly near the edges of words and vectors, where kernels change their method."""
+    edge = pick(rng, 1, 1, 1, 8, 60, 124, 508, 1020, MAX_DISTANCE - 30, int(rng.integers(1, 600)))
+    return edge + int(rng.integers(8))
+
+
+def forest_for(rng, elements, *, taps, splits, period=1, flat_lags=0):
+    """`elements` has a row of bits for each. A plane has `taps` taps and up to `splits` splits."""
+    kinds, all_taps, trees = [], [], []
+    for plane, bits in enumerate(elements.T):
+        share = bits.sum() / max(len(bits), 1)
+        kind = ZEROS if share == 0 else FAIR if 0.4 < share < 0.6 else MODELLED
+        kind = MODELLED if rng.random() < 0.15 else kind
+        own = set()
+        while kind == MODELLED and len(own) < taps:
+            phase = int(rng.integers(min(period.bit_length() + 1, PHASE_TAPS)))
+            own.add(phase if rng.random() < 0.2 else tap_at(some_distance(rng)))
+        own = tuple(sorted(own))
+        answers = [_answers(elements, plane, period, tap) for tap in own]
+        tree = list(_grow(rng, bits, np.ones(len(bits), bool), dict(enumerate(answers)), splits))
+        kinds.append(kind)
+        all_taps.append(own)
+        trees.append(tree if kind == MODELLED else [(0, 0, 0)])
+    questions, log_bins, bin_index = np.array([node for tree in trees for node in tree]).T.copy()
+    flat, lags = None, ()
+    if flat_lags:
+        bins = 1 << int(rng.integers(17))
+        flat = Bin(Quantizer("jeffreys", bins), 1 + int(bins * rng.random() ** 3))
+        lags = tuple(sorted({1, *(some_distance(rng) for _ in range(flat_lags - 1))}))
+    counts, leaves = [len(tree) // 2 for tree in trees], questions == 0
+    levels = log_bins[leaves], bin_index[leaves]
+    return Forest(period, kinds, all_taps, counts, questions, *levels, flat, lags)
+
+
+def _answers(elements, plane, period, tap):
+    """What the tap reads for this plane's bit of each element."""
+    count, width = elements.shape
+    if tap < PHASE_TAPS:
+        return np.arange(count) % period >> tap & 1 == 1
+    places = np.arange(count) * width + plane - distance_of(tap)
+    return (places >= 0) & elements.ravel()[np.maximum(places, 0)]
+
+
+def _grow(rng, bits, here, unasked, splits):
+    """Nodes in preorder, each (question, log₂K, k − 1)."""
+    if not splits or not unasked:
+        log_bins = int(rng.integers(13))
+        quantizer = Quantizer("jeffreys", 1 << log_bins)
+        k = quantizer.bin_index(int((bits & here).sum()) + 1, int(here.sum()) + 2)
+        yield 0, log_bins, k - 1 if here.sum() > 4 else int(rng.integers(1 << log_bins))
+        return
+    index = pick(rng, *unasked)
+    yield index + 1, 0, 0
+    others = {other: answers for other, answers in unasked.items() if other != index}
+    first = pick(rng, 0, splits - 1, splits // 2, int(rng.integers(splits)))
+    yield from _grow(rng, bits, here & ~unasked[index], others, first)
+    yield from _grow(rng, bits, here & unasked[index], others, splits - 1 - first)

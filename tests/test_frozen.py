@@ -1,0 +1,139 @@
+"""The frozen files decode to what went into them: here, by the reference, and for other CPUs."""
+
+import os
+import platform
+import subprocess
+import sys
+from hashlib import sha256
+from pathlib import Path
+
+import frozen
+import numpy as np
+import pytest
+import reference
+from llvmlite.binding import get_host_cpu_features
+
+import twopart
+
+MANIFEST = frozen.manifest()
+CODED = [name for name, entry in MANIFEST.items() if "output" in entry]
+
+PATHS = {
+    "": ["raw codeword", "index", "joined files", "palette"],
+    "form ": range(4),
+    "dtype: ": ["string", "bool", "fields", "field that is an array"],
+    "frame: ": ["empty", "kind 0", "kind 1", "kind 2", "kind 3"],
+    "ragged frame: kind ": range(3),
+    "bernoulli: variant ": range(8),
+    "context again: variant ": range(2),
+    "gaps: ": ["event", "no event"],
+    "coin: ": ["last bits", "escape 1", "escape 2"],
+    "coin: bytes, rare ": range(2),
+    "coin: gaps, rare ": range(2),
+    "column: ": ["counts halved", "64 bits"],
+    "lanes: ": [
+        *(32, 96, 256, "long tail", "short tail", "zeros step", "fair step", "coded step"),
+        *("skipped step, usual 0", "skipped step, usual 1", "run of 255"),
+    ],
+    "dense lanes: ": ["fair", "modelled"],
+    "sparse lanes: ": ["width 16", "width 32", "rare 0", "rare 1"],
+    "leaf: precision ": range(3),
+    "coded width ": [1, 2, 4, 8, 16, 32, 64],
+    "part two: ": ["coin", "bit by bit", "laned"],
+    "tap: ": ["phase", "near", "far"],
+    "stream: ": ["zeros plane", "fair plane"],
+    "flats: ": ["not flat", "break flips the bit", "break is read"],
+    "prediction: ": ["signed", "unsigned", "channels", "total wraps"],
+    "palette: ": ["past the last colour"],
+    "elements: ": [f"{1 << log} bits" for log in range(7)],
+    "elements: bytes, ": ["big", "little"],
+    "elements: parts of a byte, ": ["big", "little"],
+    "block sort: ": ["one chain", "chains"],
+    "loose bytes: ": ["head", "end"],
+    "copy: ": ["source 0", "source 1", "source 2", "overlaps itself"],
+    "record: ": ["mode 0", "mode 1", "mode 2", "mode 3", "laned"],
+}
+
+
+def by_reference(name):
+    entry, blob = MANIFEST[name], frozen.load(name)
+    if name.endswith(".record"):
+        return reference.read_record(reference.read_model(frozen.load(entry["model"])), blob)
+    if name.endswith(".raw"):
+        bits, length = reference.read_raw_codeword(blob + b"\xa5" * 9, **entry["given"])
+        assert (length + 7) // 8 == len(blob)
+        return np.packbits(bits).tobytes()
+    return reference.read_files(blob)
+
+
+def test_the_files_are_those_that_were_frozen():
+    present = {
+        path.name for path in frozen.HERE.glob("[a-z]*.*") if path.suffix not in (".py", ".json")
+    }
+    hashes = {name: sha256(frozen.load(name)).hexdigest() for name in present}
+    assert hashes == {name: entry["file"] for name, entry in MANIFEST.items()}
+
+
+@pytest.mark.parametrize("name", CODED)
+def test_the_package_decodes(name):
+    assert frozen.is_right(name, frozen.decode(name))
+
+
+def test_what_the_bits_are_is_kept():
+    rows = twopart.bitsback.decompress_rows(frozen.load("hidden-rates.rows"))
+    assert (rows.dtype, rows.shape) == (bool, (400, 21))
+    bits = twopart.decompress_bits(frozen.load("stored-little.2p"))
+    assert (bits.endian, len(bits)) == ("little", 21)
+    fields = [("at", "<M8[ms]"), (("a title", "xy"), ">f2", (2,)), ("ok", "?")]
+    for name, dtype, shape in [
+        ("array-of-records", np.dtype(fields, align=True), (2, 1)),
+        ("array-of-times", "<m8[s]", (2,)),
+        ("array-scalar", ">f4", ()),
+        ("array-empty", "<U3", (4, 0)),
+        ("mixed", bool, (5, 241)),
+    ]:
+        array = twopart.decompress_array(frozen.load(f"{name}.2p"))
+        assert (array.dtype, array.shape) == (dtype, shape)
+        assert frozen.is_right(f"{name}.2p", frozen.as_output(array))
+
+
+def test_the_reference_decodes_them_and_takes_every_path():
+    reference.paths_taken.clear()
+    described = [name for name in CODED if not name.endswith(".rows")]
+    assert [name for name in described if not frozen.is_right(name, by_reference(name))] == []
+    expected = {f"{start}{end}" for start, ends in PATHS.items() for end in ends}
+    assert expected - reference.paths_taken == set()
+
+
+def test_the_reference_shares_no_code_with_the_package():
+    sources = list(Path(reference.__file__).parent.glob("*.py"))
+    assert sources
+    assert [path.name for path in sources if "twopart" in path.read_text()] == []
+
+
+ON_ANOTHER_CPU = """
+import sys
+from numba.core.registry import cpu_target
+import frozen, twopart
+from frozen.make import FILES, seeded
+
+assert cpu_target.target_context.codegen().magic_tuple()[1:] == (sys.argv[1], "")
+for name in sys.argv[2:]:
+    assert frozen.is_right(name, frozen.decode(name)), name
+for name, make in FILES.items():
+    if not name.startswith("searched"):  # The search takes long to compile, and writes nothing.
+        blob, output = make(seeded(name))
+        assert twopart.decompress(blob) == output, name
+"""
+
+
+@pytest.mark.parametrize("cpu", ["generic", "haswell"])
+def test_other_cpus_decode_them_and_round_trip(cpu):
+    """Without AVX-512 the vector operations compile to other code, in the encoders too."""
+    if cpu == "haswell" and not (
+        platform.machine() == "x86_64" and get_host_cpu_features()["avx2"]
+    ):
+        pytest.skip("this CPU has no AVX2")
+    target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
+    command = [sys.executable, "-c", ON_ANOTHER_CPU, cpu, *CODED]
+    subprocess.run(command, cwd=frozen.HERE.parent, env=os.environ | target, check=True)

@@ -1,0 +1,176 @@
+"""Forged input past a limit is refused before anything is allocated for it."""
+
+import io
+import json
+import tracemalloc
+from dataclasses import replace
+
+import frozen
+import numpy as np
+import pytest
+import reference
+import xxhash
+from forge.files import file_of
+from forge.payloads import Piece, Recipe, context, stored
+
+import twopart
+from twopart.coders.fields import varint
+from twopart.coders.integers import ColumnWriter
+from twopart.format.content import Content, Form
+from twopart.format.records import SavedModel, save_model
+from twopart.models import choice
+from twopart.models.payload import Kind, Payload
+
+MIB = 1 << 20
+BYTES, ARRAY = b"\x892P\x10", b"\x892P\x13"
+PLAIN_BITS = [0, 0, 0, 0, 0], [0]
+"""The columns before the forest, for elements of one bit."""
+PREDICTED = [3, 0, 0, 1, 0]
+
+
+def columns(*values):
+    writer = ColumnWriter()
+    for column in values:
+        writer.column(column)
+    return writer.finish()[0].tobytes()
+
+
+def frame(kind, size, payload, variant=0, last=True):
+    flags = kind | 4 * last | variant << 4
+    return bytes([flags]) + varint(size) + varint(len(payload)) + payload + bytes(4)
+
+
+def part_one(*values, size=1000):
+    return BYTES + frame(Kind.CONTEXT, size, columns(*values))
+
+
+def array(dtype, *shape):
+    text = json.dumps(dtype).encode()
+    return ARRAY + varint(len(text)) + text + b"".join(map(varint, (len(shape), *shape)))
+
+
+def peak_memory(call):
+    call()  # Compiling is not what is measured.
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def refusal(error, words, call, *arguments):
+    def refuse():
+        with pytest.raises(error, match=words):
+            call(*arguments)
+
+    return refuse
+
+
+def read_as_a_file(blob):
+    with twopart.open(io.BytesIO(blob)) as file:
+        return file.read()
+
+
+PAST_A_LIMIT = {
+    "size of a frame": BYTES + frame(Kind.BERNOULLI, 64 * MIB + 1, b""),
+    "size of a payload": BYTES + frame(Kind.BERNOULLI, 10, bytes(2 * 10 + 4097)),
+    "rank": array("|u1", *[1] * 65),
+    "extent": array("<u2", 2**31, 2**31),
+    "size of the dtype": ARRAY + varint(MIB + 1),
+    "size of a tree": part_one(*PLAIN_BITS, [0, 0], [2], [1], [2**17 + 1]),
+    "size of the trees": part_one([1, 0, 0, 0, 0], [0], [0, 0], [2, 2], [1, 1], [2**17, 1]),
+    "number of taps": part_one(*PLAIN_BITS, [0, 0], [2], [64]),
+    "a tap": part_one(*PLAIN_BITS, [0, 0], [2], [2], [0], [2**29, 0]),
+    "period": part_one(*PLAIN_BITS, [2**16, 0]),
+    "palette": part_one([6, 0, 1, 0, 0], [2**16]),
+    "number of flat lags": part_one(*PLAIN_BITS, [0, 65]),
+    "a flat lag": part_one(*PLAIN_BITS, [0, 2], [0, 0], [2**29 + 1]),
+    "channels": part_one(PREDICTED, [0, 64, 0]),
+    "number of lags": part_one(PREDICTED, [0, 0, 32]),
+    "a lag": part_one(PREDICTED, [0, 0, 0], [2**22]),
+    "a weight": part_one(PREDICTED, [0, 0, 1], [0, 1], [2**21 + 1]),
+    "row": part_one(PLAIN_BITS[0], [2**29 + 1]),
+    "copies": part_one(*PLAIN_BITS, [0, 0], [0], [126, 0]),
+    "head": part_one(*PLAIN_BITS, [0, 0], [0], [0, 1001]),
+}
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_past_a_limit(name):
+    for read in (twopart.decompress, twopart.decompress_bits, read_as_a_file):
+        assert peak_memory(refusal(twopart.LimitError, name, read, PAST_A_LIMIT[name])) < MIB
+    with pytest.raises(reference.Refused):
+        reference.read_files(PAST_A_LIMIT[name])
+
+
+@pytest.mark.parametrize("read", ["decompress", "decompress_bits", "decompress_array"])
+def test_past_the_default_max_size(read):
+    blob = BYTES + 65 * frame(Kind.BERNOULLI, 64 * MIB, b"", last=False)
+    assert peak_memory(refusal(twopart.LimitError, "max_size", getattr(twopart, read), blob)) < MIB
+
+
+def test_past_the_limits_of_records_and_codewords():
+    model = twopart.Model.from_bytes(frozen.load("bytes.model"))
+    saved = b"\x892M\x10" + varint(8 * 64 * MIB + 8) + b"\0"
+    saved += xxhash.xxh3_64_intdigest(saved).to_bytes(8, "little")
+    for refuse in (
+        refusal(twopart.LimitError, "length", model.decode, b"\1\0\0\0" + varint(64 * MIB + 1)),
+        refusal(twopart.LimitError, "length", twopart.Model.from_bytes, saved),
+        refusal(twopart.OptionError, "n_bits", twopart.decompress_raw, b"", 2**40 + 1),
+    ):
+        assert peak_memory(refuse) < MIB
+
+
+def test_a_column_too_long_for_its_payload_is_not_allocated():
+    size = 8 * MIB
+    blob = part_one(*PLAIN_BITS, [0, 0], [0], [size // 8, 0], size=size)
+    refuse = refusal(twopart.CorruptDataError, "past the end", twopart.decompress, blob)
+    assert peak_memory(refuse) < size + MIB
+
+
+@pytest.mark.parametrize("read", ["decompress", "decompress_bits"])
+def test_the_tables_of_earlier_hypotheses_are_let_go(read):
+    """Each pair of frames has tables of a megabyte, a thousand times its size in the file."""
+    recipe = Recipe(2048, 8, taps=16, splits=0, lanes=32, rates=(0.001,))
+    blob, _ = file_of(*context(np.random.default_rng(0), recipe, frames=2) * 40)
+    assert peak_memory(lambda: getattr(twopart, read)(blob, threads=1)) < 16 * MIB
+
+
+def test_running_out_of_memory_is_a_limit(monkeypatch):
+    monkeypatch.setattr(choice, "decode", lambda *_: np.empty(1 << 62, np.uint8))
+    with pytest.raises(twopart.LimitError, match="memory"):
+        twopart.decompress(frozen.load("stored.2p"))
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    ["<M8[s/0]", "<m8[0s]", "|O", "O", "T", "<b1", "|i4", "bool", "long", "<l", "<a3", "<i4,<i4"],
+)
+def test_dtypes_that_the_format_does_not_have(dtype):
+    for described in (dtype, {"fields": [["a", dtype, 0]], "itemsize": 8}):
+        with pytest.raises(twopart.CorruptDataError, match="dtype"):
+            twopart.decompress_array(array(described, 1))
+
+
+def test_padding_must_be_zeros():
+    piece = stored(np.ones(8, bool))._replace(n_bits=5)
+    with pytest.raises(twopart.CorruptDataError, match="padding"):
+        twopart.decompress(file_of(piece, content=Content(Form.BITS)).blob)
+
+
+def test_a_tree_that_is_one_split_and_no_leaves():
+    payload = Payload(
+        Kind.CONTEXT, 0, [columns(*PLAIN_BITS, [0, 0], [2], [0], [0], [1], [0], [0, 0])]
+    )
+    with pytest.raises(twopart.CorruptDataError, match="tree"):
+        twopart.decompress(file_of(Piece(np.zeros(1, np.uint8), 8, payload)).blob)
+
+
+def test_a_model_with_a_broken_tree_does_not_load():
+    model = SavedModel(frozen.load("bools.model"))
+    forest = model.hypothesis.forest
+    broken = replace(forest, questions=np.minimum(forest.questions, 1))
+    saved = save_model(model.content, model.n_bits, 0, replace(model.hypothesis, forest=broken))
+    with pytest.raises(twopart.CorruptDataError, match="twice"):
+        twopart.Model.from_bytes(saved)
