@@ -61,6 +61,8 @@ def decode(
         latest, quiet, breaking = words[first - 1], 0, False
         for word in range(first, first + (n_bits + 63 >> 6)):
             # Where the far distances rule out a flat zero, and a flat one.
+            if coder[2] >= len(data):  # Damage has ended the code early.
+                break
             lane = word - first & 7
             if not lane:
                 some = splat(ZERO if len(distances) else ONES)

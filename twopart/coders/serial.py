@@ -182,7 +182,7 @@ def _decode(
         coder = byteswap(load_word(data, ends[string])), ONES, ends[string]
         position, latest = first, window(words, first - 1)
         quiet, breaking, known = 0, False, -1
-        while position < first + n_bits:
+        while position < first + n_bits and coder[2] < len(data):  # Damage may end the code early.
             before = latest & element
             repeated = before * spread
             # While the element stays the same, `ahead` still shows what is not flat in this word.

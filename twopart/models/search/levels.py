@@ -16,18 +16,33 @@ from twopart.models.search.growth import Growth
 from twopart.theory.quantizers import Quantizer, default_bins
 
 
+_BINS_TRIED = np.arange(-3, 2)[:, None]
+_ENOUGH_TO_LEARN = 48
+
+
 def _quantised(totals: I64, ones: I64) -> tuple[I64, I64]:
-    """For each leaf, the log₂K near ½·log₂(its count) that is shortest, and k − 1."""
-    near = np.frexp(totals)[1] // 2 + np.arange(-2, 2)[:, None]
-    log_bins = np.clip(near, 0, MAX_LOG_BINS)
+    """For each leaf, the log₂K near ½·log₂(its count) that is shortest, and k − 1.
+
+    Part one learns which bins are common. So where leaves are many, each is chosen again at the
+    prices that the others' choices set.
+    """
+    log_bins = np.clip(np.frexp(totals)[1] // 2 + _BINS_TRIED, 0, MAX_LOG_BINS)
     angle = np.arctan2(np.sqrt(ones), np.sqrt(totals - ones)) * (2 / np.pi)
     last = (1 << log_bins) - 1
     index = np.minimum((angle * (last + 1)).astype(np.int64), last)
     levels = leaf_levels()[1][level_index(log_bins, index)]
     lengths = -ones * np.log2(levels) - (totals - ones) * np.log2(1 - levels)
-    lengths += 0.7 * np.log2(np.minimum(index, last - index) + 1) + 0.5 * log_bins
-    best = lengths.argmin(axis=0), np.arange(len(totals))
-    return log_bins[best], index[best]
+    folded, leaves = np.minimum(index, last - index), np.arange(len(totals))
+    best = (lengths + 0.7 * np.log2(folded + 1) + 0.5 * log_bins).argmin(axis=0)
+    if len(totals) >= _ENOUGH_TO_LEARN:
+        # Bins of one K and one bit length are counted together, and share that count evenly.
+        size = np.frexp(folded)[1]
+        cells = 16 * log_bins + size
+        lengths += np.maximum(size - 1, 0) + (log_bins > 0)
+        for _ in range(4):
+            counts = np.bincount(cells[best, leaves], minlength=16 * (MAX_LOG_BINS + 1))
+            best = (lengths - np.log2(counts + 0.2)[cells]).argmin(axis=0)
+    return log_bins[best, leaves], index[best, leaves]
 
 
 def forest_of(growth: Growth) -> Forest:
