@@ -111,8 +111,6 @@ def spawn():
 
 
 def fork_while_compiling():
-    # numba imports numpy.ma at a first call, and a fork during any import can hang the child.
-    import numpy.ma  # noqa: F401
     from numba.core import event
 
     compiling = threading.Event()

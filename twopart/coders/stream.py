@@ -11,7 +11,7 @@ kernels.
 import numpy as np
 
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import U8, U64, ConstU8, Word, inline, kernel
+from twopart.jit.kernel import U8, U64, ConstU8, Word, brief_kernel, inline
 from twopart.jit.words import (
     ONE,
     ONES,
@@ -145,12 +145,12 @@ def end_reading(coder: Reading, data: ConstU8) -> int:
     return -1 if leading_zeros(code - offset) < kept else 8 * position + kept
 
 
-@kernel
+@brief_kernel
 def _end_writing(state: U64, out: U8) -> int:
     return end_writing(resume_writing(state), out)
 
 
-@kernel
+@brief_kernel
 def _end_reading(state: U64, data: ConstU8) -> int:
     return end_reading(resume_reading(state), data)
 

@@ -1,4 +1,4 @@
-"""The two decorators that compile Python with numba, and the types of a kernel's parameters.
+"""The decorators that compile Python with numba, and the types of a kernel's parameters.
 
 Kernels allocate nothing and return only scalars, so that Ctrl-C stays a KeyboardInterrupt.
 """
@@ -52,7 +52,7 @@ def inline(function: _Function) -> _Function:
     return cast(_Function, compiled)
 
 
-def kernel(function: _Function) -> _Function:
+def kernel(function: _Function, nogil: bool = True) -> _Function:
     """Compile at the first call, for the annotated types alone, and run without the GIL."""
     note_source(function)
     dispatcher = None
@@ -62,17 +62,24 @@ def kernel(function: _Function) -> _Function:
         nonlocal dispatcher
         if dispatcher is None:
             with global_compiler_lock:
-                dispatcher = dispatcher or _compile(function)
+                dispatcher = dispatcher or _compile(function, nogil)
         return dispatcher(*arguments)
 
     return cast(_Function, call)
 
 
-def _compile(function: Callable[..., Any]) -> Any:
+def brief_kernel(function: _Function) -> _Function:
+    """A kernel that keeps the GIL: getting it back from another thread would outlast the call."""
+    return kernel(function, nogil=False)
+
+
+def _compile(function: Callable[..., Any], nogil: bool) -> Any:
     hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
     signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints)
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher = numba.njit(function, nogil=nogil, **_OPTIONS)
     dispatcher._cache = KernelCache(function)
     dispatcher.compile(signature)
     dispatcher.disable_compile()
+    # The first call would import numpy.ma, just as a fork that waits for the lock goes ahead.
+    numba.typeof(np.empty(0))
     return dispatcher

@@ -7,7 +7,7 @@ and for a split, its second child. Its first child is the next node.
 import numpy as np
 
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import I64, U32, U64, Word, inline, kernel
+from twopart.jit.kernel import I64, U32, U64, Word, brief_kernel, inline
 from twopart.jit.words import ONE, at, i64, leading_zeros, popcount, put, trailing_zeros
 
 MAX_TAPS = 63
@@ -29,7 +29,7 @@ def _span(mask: int) -> int:
     return i64(64 - leading_zeros(mask) - trailing_zeros(mask))
 
 
-@kernel
+@brief_kernel
 def _link(nodes: I64, roots: I64, n_taps: I64, uses: I64, stack: I64) -> bool:
     for plane in range(len(n_taps)):
         depth = asked = 0
@@ -61,7 +61,7 @@ def link(questions: I64, roots: I64, n_taps: I64, uses: I64) -> I64:
     return nodes
 
 
-@kernel
+@brief_kernel
 def _tabulate(
     nodes: I64,
     uses: I64,

@@ -14,6 +14,7 @@ from twopart.models.search.growth import Growth, grow
 
 _MAX_ORDER = 10
 _SAMPLED = 1 << 15
+_FEW_FLATS = 1 << 20
 _LEAF_BITS = 5
 _CONTEXTS = 1 << _MAX_ORDER
 _SIZES = 1 << np.arange(_MAX_ORDER + 1)
@@ -48,5 +49,6 @@ def as_chain(growth: Growth, size: int) -> Growth:
     # More elements may show an order or two more than the sample did.
     taps = taps[: order + 2 * (size > _SAMPLED)]
     chain = grow(source, 1, {0: taps}, set(), size, (), in_order=True)
-    slow = growth.marks.n_flat and source.elements > _SAMPLED << 5
-    return chain if chain.bits <= growth.bits * (0.99 if slow else 1) + 2 * len(taps) else growth
+    # A chain skips no flats, so where that is slow it must be clearly shorter.
+    slow = growth.marks.n_flat > _FEW_FLATS
+    return chain if chain.bits <= growth.bits * (0.96 if slow else 1) + 2 * len(taps) else growth

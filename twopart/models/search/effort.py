@@ -1,6 +1,6 @@
 """What each effort level spends."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Effort(NamedTuple):
@@ -11,6 +11,7 @@ class Effort(NamedTuple):
     rounds: int
     taps: int
     """The most a plane may have in one stream. More make for slower look-ups."""
+    record_taps: int
     counted_bits: int
     """The most that the final trees are grown from."""
     lane_loss: float
@@ -29,8 +30,20 @@ class Effort(NamedTuple):
         return int(self.survey_bits / width**0.7 / 2)
 
 
+_LEVELS: dict[str, Any] = {
+    "trial_bits": (1 << 14, 1 << 16, 1 << 19),
+    "survey_bits": (1 << 16, 1 << 18, 1 << 23),
+    "rounds": (1, 1, 3),
+    "taps": (12, 24, 63),
+    "record_taps": (10, 12, 63),
+    "counted_bits": (1 << 20, 1 << 23, 1 << 26),
+    "lane_loss": (0.03, 0.012, 0.002),
+    "one_stream_bits": (0, 0, 1 << 23),
+    "ruled_bytes": (1 << 12, 1 << 12, 0),
+    "lags": (6, 20, 32),
+    "flat_price": (0.02, 0.005, 0.0),
+}
 EFFORTS = {
-    1: Effort(1 << 14, 1 << 16, 1, 12, 1 << 20, 0.03, 0, 1 << 12, 6, 0.02),
-    2: Effort(1 << 16, 1 << 18, 1, 24, 1 << 23, 0.012, 0, 1 << 12, 20, 0.005),
-    3: Effort(1 << 19, 1 << 23, 3, 63, 1 << 26, 0.002, 1 << 23, 0, 32, 0.0),
+    level: Effort(**{name: values[level - 1] for name, values in _LEVELS.items()})
+    for level in (1, 2, 3)
 }

@@ -22,6 +22,9 @@ _FIRST_LANES = 4
 """The first vector of lanes buys the most speed, so it may cost this many times the usual loss."""
 _ALL_COUNTED = 1 << 20
 """Bits. A source this short is counted in full."""
+_OVERSTATED = 5
+"""Others stand in for a tap that is dropped, so its gain overstates what is lost."""
+_BUSHY, _CLOSER = 250, 4
 _FULL_FRAME = 1 << 26
 
 
@@ -51,8 +54,9 @@ class Fit:
 
 def _suits_lanes(growth: Growth, effort: Effort) -> bool:
     strings = growth.source.strings
-    # Where flat regions are skipped, one stream is not slow enough to give up much for lanes.
-    tolerance = effort.lane_loss * (1 if growth.marks.n_flat else _FIRST_LANES)
+    # The more of it that one stream would have to code, the more lanes are worth giving up for.
+    coded = 1 - growth.marks.n_flat / max(growth.source.elements, 1)
+    tolerance = effort.lane_loss * max(_FIRST_LANES * coded, 1)
     unused = (
         growth.gains(plane).most_common()[lanes.MAX_TAPS : effort.taps] for plane in growth.trees
     )
@@ -61,7 +65,7 @@ def _suits_lanes(growth: Growth, effort: Effort) -> bool:
         and strings.n_bits > effort.one_stream_bits
         and growth.rounding_loss() < min(_ROUNDING_LOSS, effort.lane_loss) * growth.bits
         and GROUP * growth.loss_a_lane() < tolerance * growth.bits
-        and sum(gain for own in unused for _, gain in own) < 2 * tolerance * growth.bits
+        and sum(gain for own in unused for _, gain in own) < _OVERSTATED * tolerance * growth.bits
     )
 
 
@@ -94,8 +98,17 @@ def regrown(
 
 
 def finish(plan: Plan, survey: Growth, effort: Effort) -> Fit:
+    if effort.taps > lanes.MAX_TAPS and survey.n_leaves > _BUSHY and survey.scale > 3:
+        # Large trees rank their lesser taps by chance, unless they see more of the data.
+        size = _CLOSER * effort.survey_size(survey.source.width)
+        offered = best_taps(survey, 2 * effort.taps)
+        survey = trees.grow(
+            survey.source, survey.period, offered, survey.fair, size, survey.flat_lags
+        )
     laned = _suits_lanes(survey, effort)
     most = min(effort.taps, lanes.MAX_TAPS) if laned else effort.taps
+    if not laned and survey.source.elements * survey.source.width <= _ALL_COUNTED:
+        most += most // 3  # A short source has small trees, so more taps cost little time.
     # Speed matters only where there is enough data to feel it.
     size = min(survey.source.strings.n_bits / _FULL_FRAME, 1)
     slight = laned * size * effort.lane_loss / 4 * survey.bits

@@ -105,7 +105,8 @@ class Search:
 
     def repeats(self, bits: float | None = None) -> bool:
         """Whether repeats promise to shorten a code of this length."""
-        rate = self._structure.bits_a_byte if bits is None else bits / max(len(self._data), 1)
+        # A sort finds the shorter repeats too, which the probe cannot see.
+        rate = self._structure.bits_a_byte if bits is None else 1.4 * bits / max(self.size, 1)
         return self._repeats.saving(min(rate / self._structure.novelty, 8)) > _WORTH_A_LOOK
 
     @property

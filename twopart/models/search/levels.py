@@ -15,7 +15,6 @@ from twopart.models.context.forest import (
 from twopart.models.search.growth import Growth
 from twopart.theory.quantizers import Quantizer, default_bins
 
-
 _BINS_TRIED = np.arange(-3, 2)[:, None]
 _ENOUGH_TO_LEARN = 48
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from twopart.jit.kernel import F64, kernel
+from twopart.jit.words import at, put
 from twopart.models.search.neighbours import Geometry, neighbours
 from twopart.models.transforms.predictor import FRACTION_BITS, MAX_LAG, MAX_WEIGHT, Predictor
 
@@ -16,6 +18,19 @@ _LEAST_GAIN = 0.002
 def _spread(errors: NDArray[Any]) -> float:
     """About the bits that errors of these sizes take."""
     return float(np.log2(1 + 2 * np.abs(errors)).mean())
+
+
+@kernel
+def _add_products(terms: F64, weights: F64, points: int, sums: F64) -> None:
+    """For each channel, Σ weight·x·xᵀ. BLAS would start threads, and stall among busy cores."""
+    count = len(terms) // len(weights)
+    for point in range(len(weights)):
+        for row in range(count):
+            scaled = weights[point] * at(terms, point * count + row)
+            first = (point // points * count + row) * count
+            for column in range(count):
+                product = scaled * at(terms, point * count + column)
+                put(sums, first + column, at(sums, first + column) + product)
 
 
 def fit_predictor(
@@ -40,7 +55,8 @@ def fit_predictor(
     signed = kind == "i" or (
         kind != "u" and _spread(steps[True][..., 0]) < _spread(steps[False][..., 0])
     )
-    targets, others = steps[signed][..., :1], steps[signed][..., 2:]
+    terms = np.ascontiguousarray(np.delete(steps[signed], 1, axis=2))
+    targets, others = terms[..., :1], terms[..., 1:]
 
     # Weighting by the last errors makes least squares minimise Σ|e|, and then Σ log(e² + c²),
     # which is near a code length and is not swayed by edges.
@@ -49,10 +65,11 @@ def fit_predictor(
         sizes = np.abs(errors)
         typical = np.partition(sizes, middle, axis=1)[:, middle, None]
         weight = 1 / (sizes**power + (power * typical + 1) ** power)
-        weighted = others * weight
-        gram, moments = weighted.mT @ others, weighted.mT @ targets
+        products = np.zeros((channels, len(lags), len(lags)))
+        _add_products(terms.ravel(), weight.ravel(), points, products.ravel())
+        gram, moments = products[:, 1:, 1:], products[:, 1:, :1]
         gram += np.eye(len(lags) - 1) * (1e-10 * gram + 1e-6)
-        errors = targets - others @ np.linalg.solve(gram, moments)
+        errors = targets - np.einsum("cpl,clo->cpo", others, np.linalg.solve(gram, moments))
     values = wide[signed][..., 0].astype(float)
     if _spread(errors) > _spread(values - np.median(values, axis=1, keepdims=True)) - 0.05:
         return None

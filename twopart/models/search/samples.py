@@ -14,6 +14,8 @@ from twopart.models.search.taps import survey
 
 _PLACED = 4096
 """In records of up to this many elements, trees may ask where in its record an element is."""
+_SMALL_BITS = 1 << 13
+"""Records this small are coded by the million, so a bit gets one look-up in one table."""
 
 
 def _within_records(layout: Layout, size: int) -> Layout:
@@ -35,7 +37,8 @@ def fit_records(records: list[ConstU8], hint: Hint | None, effort: Effort) -> Fi
         for layout in Structure(joined).layouts(hint, 0)
         if not layout.head and not any(8 * size % layout.width for size in sizes)
     ]
-    plan = best_plan(joined, layouts, effort)
+    # Part one is sent once, so plans are compared on enough data for large trees to show.
+    plan = best_plan(joined, layouts, effort._replace(trial_bits=16 * effort.trial_bits))
     size, geometry = len(joined) // number, plan.layout.geometry
     count = 8 * size // plan.layout.width
     if number > 1 and count <= _PLACED:
@@ -45,4 +48,6 @@ def fit_records(records: list[ConstU8], hint: Hint | None, effort: Effort) -> Fi
     assert words is not None, "a palette holds every value that it was fitted to"
     source = Source(words, batch.strings, plan.pipeline.coded_width)
     growth = survey(source, geometry, 4 * effort.survey_size(source.width), effort.rounds)
-    return finish(plan, growth, effort._replace(taps=max(effort.taps, 32)))
+    if batch.strings.n_bits <= _SMALL_BITS:
+        effort = effort._replace(taps=effort.record_taps, flat_price=4 * effort.flat_price)
+    return finish(plan, growth, effort)

@@ -91,6 +91,7 @@ def _peaks(totals: F64) -> list[int]:
     before = np.concatenate((short, means))[: len(own)]
     strength = np.maximum(np.minimum(before, after) - own, 0.8 * (own - np.maximum(before, after)))
     noise = 1.25 * np.abs(after - own)[len(own) // 2 :].mean() + 1
+    noise = min(noise, 2.5 * own.mean() ** 0.5 + 1)  # A short period makes every lag look noisy.
     listed = np.flatnonzero(strength > max(_SIGNIFICANT * noise, 0.15 * strength.max()))
     # Among near equals the shortest lag is the true period, and the others its multiples.
     lags = listed + _SHORTEST_LAG
