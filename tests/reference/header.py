@@ -1,6 +1,7 @@
 """The header: what the bits of a file, or of a model's records, are."""
 
 import json
+import re
 from math import prod
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from .basics import Refused, digits, pack, require, saw
 
 BYTES, BIG_BITARRAY, LITTLE_BITARRAY, ARRAY = range(4)
+DTYPE_STRING = r"[<>|][biufcmMSUV]\d+(\[\w+\])?|[a-z]{3}\w+"
 
 
 class Header:
@@ -28,7 +30,7 @@ class Header:
         try:
             self.dtype = json.loads(fields.take(size))
             self.item_bits = 1 if self.dtype == "|b1" else 8 * item_size(self.dtype)
-        except (ValueError, TypeError, SyntaxError) as error:
+        except (ValueError, TypeError) as error:
             raise Refused("the dtype is one of the three kinds") from error
         rank = fields.varint()
         require(rank <= 64, "the rank is at most 64")
@@ -49,10 +51,10 @@ def item_size(dtype):
     match dtype:
         case str():
             saw("dtype: string")
-            require("/" not in dtype, "a time's unit is not a fraction")
+            require(re.fullmatch(DTYPE_STRING, dtype), "a dtype is a kind and a size, or a name")
             found = np.dtype(dtype)
             spelling = found.name if found.isbuiltin == 2 else found.str  # 2: from a package
-            require(dtype == spelling and not found.hasobject, "a dtype is spelled as numpy does")
+            require(dtype == spelling, "a dtype is spelled as numpy does")
             return found.itemsize
         case {"fields": fields, "itemsize": size}:
             saw("dtype: fields")
