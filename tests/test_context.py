@@ -147,3 +147,13 @@ def test_random_cases(seed):
         checked(data, model="context", **options)
         lengths = [twopart.compress(data, model=m, **options) for m in ("bernoulli", "stored")]
         assert checked(data, **options).total_bits <= 8 * min(map(len, lengths))
+
+
+def test_a_stored_plane_is_coded_at_a_half_whatever_bin_it_was_given(monkeypatch):
+    """Its leaf is not in part one, so the decoder cannot know of any other level."""
+
+    def two_bins(totals, ones):
+        return np.ones_like(totals), (2 * ones > totals).astype(np.int64)
+
+    monkeypatch.setattr("twopart.models.search.levels._quantised", two_bins)
+    assert "stored" in checked(walk(300, "<i2"), model="context").found[0]

@@ -9,7 +9,7 @@ import numpy as np
 from twopart.api import memory
 from twopart.api.inputs import Packed, array_bits, as_bytes, packed
 from twopart.coders.fields import Cursor, within
-from twopart.errors import InputError, LimitError
+from twopart.errors import InputError
 from twopart.format.content import Content, Form
 from twopart.format.reader import read_content
 from twopart.format.records import MAX_RECORD_BITS, Mode, SavedModel, save_model
@@ -18,7 +18,6 @@ from twopart.models.search.effort import EFFORTS
 from twopart.models.search.samples import fit_records
 from twopart.options import DEFAULT_MAX_SIZE, Options
 
-_CHECK = 4
 _FITTED_BYTES = 16 << 20
 _WORTH_A_SEARCH = 256
 """Bytes. A record this long that the model does not shorten gets a model of its own."""
@@ -155,18 +154,6 @@ class Model:
         output = content.output(data, n_bits) if content.is_bool else data.copy()
         return np.ndarray(shape if content.shape or shape != (1,) else (), content.dtype, output)
 
-    def _declared_size(self, record: bytes) -> int:
-        """The bytes that it would decode to. A .2p file is held to its limit when it is read."""
-        n_bits, mode = self._saved.n_bits, record[0] & 3 if record else Mode.FILE
-        if mode == Mode.FILE:
-            return 0
-        if mode != Mode.USUAL:
-            unit = self._saved.unit
-            n_bits = unit * Cursor(record[_CHECK:]).varint(
-                "a record's length", MAX_RECORD_BITS // unit
-            )
-        return self._content.output_size(n_bits)
-
     def decode(self, record: Any, *, max_size: int | None = DEFAULT_MAX_SIZE) -> Any:
         """What was encoded: bytes, a bitarray or an array.
 
@@ -181,13 +168,9 @@ class Model:
         """`decode` for each record, but faster."""
         listed = records if type(records) is list else _listed("records", records)
         listed = [own if type(own) is bytes else as_bytes(own).tobytes() for own in listed]
-        if (
-            max_size is not None
-            and max_size < MAX_RECORD_BITS  # Or not even a record of bools can exceed it.
-            and any(self._declared_size(own) > max_size for own in listed)
-        ):
-            raise LimitError(f"the output would be over max_size, {max_size} bytes")
-        return [self._restored(*decoded, max_size) for decoded in self._saved.decode(listed)]
+        return [
+            self._restored(*decoded, max_size) for decoded in self._saved.decode(listed, max_size)
+        ]
 
 
 def fit(samples: Iterable[Any], *, effort: int = 2) -> Model:

@@ -26,6 +26,8 @@ from twopart.theory.ledger import Ledger
 class Decoded(NamedTuple):
     n_bits: int
     ledger: Ledger | None
+    arrays: bool
+    """Whether a dtype and a shape were recorded, which the bytes alone do not keep."""
 
 
 class Tally:
@@ -135,13 +137,15 @@ def decompress_stream(
     `write_bits`, if given, gets each frame's packed bits and their number, in place of `sink`.
     """
     cursor, tally, n_bits = StreamCursor(source), Tally(threads, account), 0
+    arrays = False
     for frame, data in tally.decoded(frames(cursor)):
         n_bits += frame.n_bits
+        arrays |= frame.content.form == Form.ARRAY
         if write_bits:
             write_bits(data, frame.n_bits)
         else:
             write_all(sink, frame.content.output(data, frame.n_bits))
-    return Decoded(n_bits, tally.ledger(cursor.position) if account else None)
+    return Decoded(n_bits, tally.ledger(cursor.position) if account else None, arrays)
 
 
 def write_codeword(

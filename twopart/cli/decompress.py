@@ -9,7 +9,7 @@ from twopart.cli import flags
 from twopart.cli.conversion import RAW_SUFFIX, SUFFIX, Conversion, refuse_lossy_removal
 from twopart.cli.failures import CommandError, for_each
 from twopart.cli.names import shown
-from twopart.cli.passes import decode, decode_range, decode_raw, holds_array
+from twopart.cli.passes import decode, decode_range, decode_raw
 from twopart.cli.terminal import note
 from twopart.options import MAX_RAW_BITS
 
@@ -83,14 +83,16 @@ def decompress(
         with conversion.between(name, lambda name: _original_name(name, raw)) as (source, sink):
             if span:
                 return decode_range(source, sink, span, threads)
-            if remove and source.seekable() and holds_array(source):
-                raise CommandError("--rm would lose the array's dtype and shape")
             text = DigitWriter(sink, length) if digits else None
             if raw:
                 decode_raw(source, text or sink, length, options)
             else:
                 spell = text.write_bits if text else None
-                length, ledger = decode(source, sink, threads, account=as_json, write_bits=spell)
+                length, ledger, arrays = decode(
+                    source, sink, threads, account=as_json, write_bits=spell
+                )
+                if remove and arrays:
+                    raise CommandError("--rm would lose the array's dtype and shape")
             if digits:
                 sink.write(b"\n")
             elif length != 8 * sink.size:

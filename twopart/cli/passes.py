@@ -63,13 +63,3 @@ def decode_range(source: Source, sink: io.RawIOBase, span: slice, threads: int |
         while chunk := data.read(min(wanted, _RANGE_STEP)):
             sink.write(chunk)
             wanted -= len(chunk)
-
-
-def holds_array(source: Source) -> bool:
-    """Whether a .2p file, which must be seekable, records a dtype and a shape."""
-    from twopart.format.content import Form
-    from twopart.format.reader import StreamCursor, read_content
-
-    content = read_content(StreamCursor(cast(BinaryIO, source)), first=True)
-    source.seek(0)
-    return content is not None and content.form == Form.ARRAY

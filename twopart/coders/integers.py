@@ -24,7 +24,7 @@ from twopart.coders.stream import (
     take_bit,
 )
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, Word, inline, kernel
+from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, Word, brief_kernel, inline
 from twopart.jit.words import ONE, ZERO, at, i64, leading_zeros, put, u64
 
 _LEARNED = 5
@@ -56,7 +56,7 @@ def _learn(counts: U16, cell: int, bit: bool) -> None:
         put(counts, 2 * cell + 1, at(counts, 2 * cell + 1) >> 1)
 
 
-@kernel
+@brief_kernel
 def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) -> None:
     coder = resume_writing(state)
     for index in range(len(values)):
@@ -77,7 +77,7 @@ def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) ->
     pause_writing(state, coder)
 
 
-@kernel
+@brief_kernel
 def _take_column(state: U64, data: ConstU8, values: U64, contexts: I64, counts: U16) -> None:
     coder = resume_reading(state)
     for index in range(len(values)):

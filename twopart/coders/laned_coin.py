@@ -22,7 +22,7 @@ from twopart.theory.lengths import ideal_body_bits
 _SPARSE = Fraction(1, 32)
 _BYTES_A_LANE = 1500
 """A lane wastes half a byte on average, so this keeps lanes under 0.04% of the body."""
-_TOLERANCE = 0.0009
+_TOLERANCE, _FIELD_BYTES = 0.0009, 4
 _NEARLY_FAIR = 1 << 25
 """A digit within 2⁻⁷ of ½ is stored as it is, which costs under 0.0002 bits."""
 
@@ -85,7 +85,8 @@ def encode(data: ConstU8, n_bits: int, ones: int, level: Fraction) -> list[Piece
     writer = Writer()
     CoinWriter(writer, level, n_bits - 8 * covered).write(data[covered:])
     body = lanes.encode(slices, n_lanes, odds, writer.finish()[0])
-    if body is None or abs(sum(map(len, body[1:])) - ideal) > _TOLERANCE * ideal:
+    # Never under the ideal either: the choice among models relies on that bound.
+    if body is None or not 0 <= sum(map(len, body)) - ideal <= _TOLERANCE * ideal + _FIELD_BYTES:
         return None
     return [fields, *body]
 

@@ -11,7 +11,7 @@ from twopart.coders.fields import Cursor, enough_memory, varint
 from twopart.coders.integers import ColumnReader, ColumnWriter
 from twopart.coders.lanes import MAX_LANES
 from twopart.coders.slices import GROUP
-from twopart.errors import CorruptDataError
+from twopart.errors import CorruptDataError, LimitError
 from twopart.format.content import MAGIC, Content, Form
 from twopart.format.frame import check_padding
 from twopart.jit.kernel import ConstU8
@@ -106,7 +106,9 @@ class SavedModel:
     def wrap(self, file: bytes) -> bytes:
         return self._check(Mode.FILE, 0, file) + file
 
-    def decode(self, records: list[bytes]) -> list[tuple[ConstU8, int | None]]:
+    def decode(
+        self, records: list[bytes], max_size: int | None = None
+    ) -> list[tuple[ConstU8, int | None]]:
         """Each record's packed bits and their number; or its .2p file and None."""
         decoded: list[tuple[ConstU8, int | None]] = [(_NOTHING, None)] * len(records)
         coded: dict[int, list[tuple[int, bytes]]] = defaultdict(list)
@@ -129,6 +131,9 @@ class SavedModel:
                 decoded[index] = rest, n_bits
             else:
                 raise CorruptDataError(_DAMAGED)
+        longest = max([0, *coded, *(n_bits or 0 for _, n_bits in decoded)])
+        if max_size is not None and self.content.output_size(longest) > max_size:
+            raise LimitError(f"the output would be over max_size, {max_size} bytes")
         for n_bits, group in coded.items():
             step, n_lanes = self._step(n_bits)
             for first in range(0, len(group), step):

@@ -89,6 +89,11 @@ class Forest:
         """For each node that is a leaf, the index of its level."""
         indices = np.zeros(len(self.questions), np.int64)
         indices[self.questions == 0] = level_index(self.log_bins, self.bin_index)
+        # These leaves are not sent, so the encoder must use the ½ that the decoder will.
+        unsent = [
+            root for root, kind in zip(self.roots, self.kinds, strict=False) if kind != MODELLED
+        ]
+        indices[unsent] = 1 << MAX_LOG_BINS
         return indices
 
     @cached_property

@@ -25,6 +25,7 @@ _ALL_COUNTED = 1 << 20
 _OVERSTATED = 5
 """Others stand in for a tap that is dropped, so its gain overstates what is lost."""
 _BUSHY, _CLOSER = 250, 4
+_FEWEST_COUNTED = 1 << 17
 _FULL_FRAME = 1 << 26
 
 
@@ -87,7 +88,7 @@ def regrown(
     wanted = 2000 * earlier.n_leaves * source.elements / max(earlier.bits, 1)
     if source.elements * planes <= _ALL_COUNTED or effort.rounds > 1:
         wanted = source.elements
-    size = int(min(wanted, effort.counted_bits / max(planes, 4))) + 4096
+    size = int(min(wanted, effort.counted_bits / max(planes, 4))) + _FEWEST_COUNTED // planes
     growth = trees.grow(source, earlier.period, taps, earlier.fair, size, lags)
     if lags != earlier.flat_lags and lags and growth.bits > 1.1 * earlier.bits:
         growth = trees.grow(source, earlier.period, taps, earlier.fair, size, earlier.flat_lags)
@@ -110,10 +111,10 @@ def finish(plan: Plan, survey: Growth, effort: Effort) -> Fit:
     if not laned and survey.source.elements * survey.source.width <= _ALL_COUNTED:
         most += most // 3  # A short source has small trees, so more taps cost little time.
     # Speed matters only where there is enough data to feel it.
-    size = min(survey.source.strings.n_bits / _FULL_FRAME, 1)
-    slight = laned * size * effort.lane_loss / 4 * survey.bits
+    fullness = min(survey.source.strings.n_bits / _FULL_FRAME, 1)
+    slight = laned * fullness * effort.lane_loss / 4 * survey.bits
     stored = {plane for plane, tree in survey.trees.items() if survey.saving(tree) < slight / 2}
-    stored = stored if laned and size > 0.1 else set()
+    stored = stored if laned and fullness > 0.1 else set()
     taps = {
         plane: own for plane, own in best_taps(survey, most, slight).items() if plane not in stored
     }
