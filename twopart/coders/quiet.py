@@ -65,6 +65,10 @@ def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
     _skip_usual(
         slices, groups, np.frombuffer(usual, np.uint8), np.flatnonzero(usual), actions.ravel()
     )
+    for plane in np.flatnonzero(usual):
+        # The sample may have fallen in step with a period.
+        if np.count_nonzero(actions[:, plane] == MODELLED) > 1.5 * affordable * len(actions):
+            usual[plane], actions[:, plane] = 0, MODELLED
     runs = _usual_runs(actions[:, np.flatnonzero(usual)] == MODELLED)
     return actions.ravel(), varint(len(runs) + 1) + usual + runs
 
