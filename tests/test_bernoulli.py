@@ -11,6 +11,7 @@ from bitarray import bitarray
 import twopart
 from twopart.coders.coin import CoinReader, CoinWriter
 from twopart.coders.stream import Reader, Writer
+from twopart.models import bernoulli
 from twopart.theory.quantizers import QUANTIZERS, Quantizer, sin_squared, sin_squared_table
 
 
@@ -134,3 +135,12 @@ def test_bad_codewords():
         twopart.decompress_raw(b"\xff\xff", 8, bins=3)
     with pytest.raises(twopart.CorruptDataError, match="truncated"):
         twopart.decompress_raw(twopart.compress(coin(9000, 0.3), raw=True)[:-5], 9000)
+
+
+def test_a_streamed_codeword_whose_ones_are_all_in_one_piece(monkeypatch):
+    monkeypatch.setattr(bernoulli, "PIECE", 256)
+    data = b"\xff" * 256 + bytes(4 << 20)
+    codeword = np.frombuffer(twopart.compress(data, raw=True, quantizer="jeffreys"), np.uint8)
+    quantizer = bernoulli.quantizer_for(8 * len(data), None, "jeffreys")
+    pieces = bernoulli.read_codeword(np.array_split(codeword, 200), 8 * len(data), quantizer)
+    assert b"".join(pieces) == data

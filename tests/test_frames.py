@@ -141,3 +141,8 @@ def test_max_size():
 def test_bad_options(options):
     with pytest.raises(twopart.OptionError, match=next(iter(options))):
         twopart.compress(b"", **options)
+
+
+def test_gaps_that_are_denser_than_their_level():
+    data = coin(1 << 20, 0.08) + bytes(9000) + coin(1 << 20, 0.08, 1)
+    assert twopart.decompress(twopart.compress(data, bins=5, quantizer="jeffreys")) == data

@@ -174,7 +174,9 @@ def _skip(rng, slices, groups, odds):
     for step in np.flatnonzero(~skipped[:, has_usual]).tolist():
         runs += b"\xff" * ((step - passed) // 255) + bytes([(step - passed) % 255])
         passed = step + 1
-    actions = np.where(skipped, np.where(usual_bit, quiet.ONES, ZEROS), kinds).astype(np.uint8)
+    actions = np.where(skipped, np.where(usual_bit, quiet.SKIPPED_ONES, ZEROS), kinds).astype(
+        np.uint8
+    )
     usual = bytes((has_usual * (1 + usual_bit)).tolist())
     return actions.ravel(), varint(len(runs) + 1) + usual + runs
 

@@ -134,7 +134,7 @@ def decompress(
     return output.finish(size)
 
 
-def as_bitarray(pieces: Iterable[tuple[ConstU8, int]], form: Form) -> bitarray:
+def joined_bits(pieces: Iterable[tuple[ConstU8, int]], form: Form) -> bitarray:
     bits = bitarray(endian="big")
     for data, n_bits in pieces:
         end = len(bits) + n_bits
@@ -152,7 +152,7 @@ def decompress_bits(
     jobs = ((frame.decode, frame.size, not listed) for frame in _consumed(listed))
     decoded = (data for data, _ in in_order(jobs, threads))
     with enough_memory("the bitarray"):
-        return as_bitarray(zip(decoded, lengths, strict=True), form)
+        return joined_bits(zip(decoded, lengths, strict=True), form)
 
 
 def decompress_array(
@@ -178,6 +178,6 @@ def decompress_raw(
     n_bits = whole_number("n_bits", n_bits, 0, MAX_RAW_BITS)
     chosen = bernoulli.quantizer_for(n_bits, options.bins, options.quantizer)
     decoded = bernoulli.read_codeword([packed(codeword).data], n_bits, chosen)
-    bits = as_bitarray(((piece, 8 * len(piece)) for piece in decoded), Form.BITS)
+    bits = joined_bits(((piece, 8 * len(piece)) for piece in decoded), Form.BITS)
     del bits[n_bits:]
     return bits

@@ -19,6 +19,8 @@ from twopart.models.search.samples import fit_records
 from twopart.options import DEFAULT_MAX_SIZE, Options
 
 _FITTED_BYTES = 16 << 20
+_RECORD_SPACING = 128
+"""About the bytes that lie between two records while they are fitted."""
 _WORTH_A_SEARCH = 256
 """Bytes. A record this long that the model does not shorten gets a model of its own."""
 
@@ -149,7 +151,7 @@ class Model:
         if content.form == Form.BYTES:
             return data.tobytes()
         if content.form != Form.ARRAY:
-            return memory.as_bitarray([(data, n_bits)], content.form)
+            return memory.joined_bits([(data, n_bits)], content.form)
         shape = (n_bits // self._saved.unit, *content.shape[1:])
         output = content.output(data, n_bits) if content.is_bool else data.copy()
         return np.ndarray(shape if content.shape or shape != (1,) else (), content.dtype, output)
@@ -179,7 +181,10 @@ def fit(samples: Iterable[Any], *, effort: int = 2) -> Model:
     spent, listed = EFFORTS[Options(effort=effort).effort], _listed("samples", samples)
     glimpsed = [len(packed(own).data) for own in listed[:: len(listed) // 64 + 1]]
     size = sum(glimpsed) // max(len(glimpsed), 1)
-    chosen = [packed(own) for own in listed[:: size * len(listed) // _FITTED_BYTES + 1]]
+    chosen = [
+        packed(own)
+        for own in listed[:: (size + _RECORD_SPACING) * len(listed) // _FITTED_BYTES + 1]
+    ]
     chosen = [source for source in chosen if source.n_bits]
     if not chosen:
         raise InputError("samples must hold at least one record that is not empty")

@@ -1,5 +1,7 @@
 """Compression from one binary file object to another, in bounded memory."""
 
+import errno
+import io
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -73,14 +75,19 @@ def write_all(sink: BinaryIO, piece: Piece) -> None:
     """An unbuffered file may take only part of what it is given."""
     view = memoryview(piece)  # type: ignore[arg-type]
     while view:
-        view = view[sink.write(view) or len(view) :]
+        count = sink.write(view)
+        if not count and isinstance(sink, io.RawIOBase):
+            raise BlockingIOError(errno.EAGAIN, "the output would block")
+        view = view[count or len(view) :]
 
 
 def _read_pieces(source: Any, size: int) -> Iterator[ConstU8]:
     """Pieces of `size` bytes, then a shorter one unless that would be empty."""
     while True:
         piece, filled = np.empty(size, np.uint8), 0
-        while filled < size and (count := source.readinto(piece.data[filled:])):
+        while filled < size and (count := source.readinto(piece.data[filled:])) != 0:
+            if count is None:
+                raise BlockingIOError(errno.EAGAIN, "the input would block")
             filled += count
         if filled:
             yield piece[:filled]

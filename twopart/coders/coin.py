@@ -99,9 +99,15 @@ def _put_bytes(
     p_one: Word,
 ) -> None:
     coder = resume_writing(state)
-    skewed = min(p_one, ~p_one) >> 58 == ZERO
+    # The CPU learns which byte comes next long before it learns the span, so that branch is cheap.
+    usual = 0 if p_one >> 58 == ZERO else 255 if ~p_one >> 58 == ZERO else -1
+    usual_start, usual_width = by_byte[2 * (usual & 255)], by_byte[2 * (usual & 255) + 1]
     for index in range(n_bits >> 3):
         byte = i64(at(data, index))
+        if byte == usual:
+            span = coder[1]
+            coder = put_likely(coder, out, mulhi(span, usual_start), mulhi(span, usual_width))
+            continue
         start, width = at(by_byte, 2 * byte), at(by_byte, 2 * byte + 1)
         if width == ZERO:
             entry = escape = 0
@@ -113,11 +119,7 @@ def _put_bytes(
                 if symbols[passed] == _ESCAPE:
                     coder = put_interval(coder, out, ZERO, mulhi(coder[1], widths[passed]))
             start, width = starts[entry], widths[entry]
-        start, width = mulhi(coder[1], start), mulhi(coder[1], width)
-        if skewed:
-            coder = put_likely(coder, out, start, width)
-        else:
-            coder = put_interval(coder, out, start, width)
+        coder = put_interval(coder, out, mulhi(coder[1], start), mulhi(coder[1], width))
     for place in range(n_bits & 7):
         coder = put_bit(coder, out, data[n_bits >> 3] << place & 128 != 0, p_one)
     pause_writing(state, coder)

@@ -79,6 +79,8 @@ def encode(data: ConstU8, n_bits: int, ones: int, level: Fraction) -> list[Piece
         depth = _to_gaps(places, gaps).bit_length()
         covered = (int(places[len(gaps) - 1]) + 1) // 8
         fields, odds = bytes([depth]), _gap_odds(rare, depth)
+        if odds.width * len(gaps) > 2 * n_bits:
+            return None
         digits = gaps.astype(f"<u{odds.width // 8}", copy=False).view(np.uint8)
         words = bitstring.from_bytes(digits, bitstring.order_of(odds.width, True))
         slices = to_slices(words, n_lanes, 8 * len(digits) // n_lanes)

@@ -191,7 +191,10 @@ def _decode(
                     state, _CODE + lane, where(short, code << 8 | unpack(pile, left, short), code)
                 )
         else:
-            stored, fill = at(actions, step) == FAIR, np.uint32(-(at(actions, step) == quiet.ONES))
+            stored, fill = (
+                at(actions, step) == FAIR,
+                np.uint32(-(at(actions, step) == quiet.SKIPPED_ONES)),
+            )
             for group in range(groups):
                 put(slices, here + group, at(fair, n_fair + group) if stored else fill)
             n_fair += groups * stored

@@ -11,7 +11,7 @@ from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, ConstU8, ConstU32, kernel
 from twopart.jit.words import ZERO, at, load_word, put, u64
 
-ONES = 3
+SKIPPED_ONES = 3
 """What is done at a step is its plane's kind, or for a skipped step ZEROS or this."""
 _LONGEST = 255
 _SAMPLED = 256
@@ -40,7 +40,7 @@ def _skip_usual(slices: ConstU32, groups: int, usual: ConstU8, planes: I64, acti
             unusual, group = load_word(slices, first + groups - 2) ^ expected, 0
             while group + 2 < groups and not unusual:
                 unusual, group = load_word(slices, first + group) ^ expected, group + 2
-            skipped = ONES if expected else ZEROS
+            skipped = SKIPPED_ONES if expected else ZEROS
             put(actions, element + plane, MODELLED if unusual else skipped)
 
 
@@ -51,7 +51,7 @@ def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
     if odds.width == 1 or groups < 4:
         return actions.ravel(), varint(0)
     some = by_plane[:: len(by_plane) // _SAMPLED | 1]
-    shares = {ZEROS: (some == 0).all(axis=2), ONES: (some == 0xFFFFFFFF).all(axis=2)}
+    shares = {ZEROS: (some == 0).all(axis=2), SKIPPED_ONES: (some == 0xFFFFFFFF).all(axis=2)}
     # A coded step costs a byte here. That must stay near what lanes lose on a constant plane
     # anyway, 0.001 bits a bit, or be small beside the fair planes.
     affordable = min(0.004 * groups * (1 + np.count_nonzero(actions[0] == FAIR) / 2), 0.25)
@@ -59,7 +59,7 @@ def plan(slices: ConstU32, groups: int, odds: Odds) -> tuple[U8, bytes]:
         for plane in np.flatnonzero(
             (1 - share.mean(axis=0) < affordable) & (actions[0] == MODELLED)
         ):
-            usual[plane] = 1 + (action == ONES)
+            usual[plane] = 1 + (action == SKIPPED_ONES)
     if not any(usual):
         return actions.ravel(), varint(0)
     _skip_usual(
@@ -86,7 +86,8 @@ class Skips:
         if len(self._usual):
             ends = np.cumsum(np.minimum(self._runs, _LONGEST - 1) + 1, dtype=np.int64)
             own = np.tile(
-                np.where(self._usual[planes] == 1, ZEROS, ONES).astype(np.uint8), len(actions)
+                np.where(self._usual[planes] == 1, ZEROS, SKIPPED_ONES).astype(np.uint8),
+                len(actions),
             )
             kinds = odds.planes[KIND::ROW][planes]
             if self._usual.max() > 2 or (kinds != MODELLED).any() or ends.max(initial=0) > len(own):

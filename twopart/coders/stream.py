@@ -187,9 +187,12 @@ class Writer:
     def drain(self) -> bytes:
         """Take the bytes that no carry can reach any more."""
         position = int(self.state[3])
-        settled = self._out[WINDOW : max(position, WINDOW)].tobytes().rstrip(b"\xff")[:-1]
-        kept = self._out[WINDOW + len(settled) : WINDOW + position].copy()
-        self._out[WINDOW : WINDOW + len(kept)] = kept
+        held = self._out[WINDOW : WINDOW + position]
+        end = max(position - WINDOW, 0)
+        while end and held[end - 1] == 255:
+            end -= 1
+        settled = held[: max(end - 1, 0)].tobytes()
+        held[: position - len(settled)] = held[len(settled) :]
         self.state[3] = position - len(settled)
         self._drained += len(settled)
         return settled

@@ -54,7 +54,11 @@ class Workers(Generic[_Result]):
     def close(self) -> None:
         """Does not wait for running jobs, so that an interrupt is prompt."""
         if self._pool is not None:
-            self._pool.shutdown(wait=False, cancel_futures=True)
+            # Newest first: a job that has started may be waiting for those before it.
+            for future, _ in reversed(self._pending):
+                if not future.cancel():
+                    break
+            self._pool.shutdown(wait=False)
 
 
 def in_order(

@@ -18,6 +18,8 @@ from twopart.jit.emit import Emitter, operation
 u64: Callable[[Any], Any] = np.uint64
 i64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 ZERO, ONE, ONES = u64(0), u64(1), u64(2**64 - 1)
+GOLDEN = u64(0x9E3779B97F4A7C15)
+"""2⁶⁴/φ, whose multiples spread evenly: for hashing, and for sampling out of step with periods."""
 
 _I1, _I64, _I128 = ir.IntType(1), ir.IntType(64), ir.IntType(128)
 

@@ -7,7 +7,7 @@ import numpy as np
 from twopart.coders import bitstring, serial
 from twopart.coders.bitstring import LEAD, Strings
 from twopart.coders.fields import Cursor
-from twopart.coders.odds import ZEROS, distance_of
+from twopart.coders.odds import ZEROS
 from twopart.coders.stream import padded
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U8, U64, ConstU8
@@ -78,8 +78,7 @@ class RecordCoder:
     @cached_property
     def _reach(self) -> int:
         forest = self._forest
-        taps = [distance_of(own[-1]) for own in forest.taps if own]
-        return max(1, *taps, *(lag * forest.width for lag in forest.flat_lags), forest.width)
+        return max(forest.reach, forest.width * max(forest.flat_lags, default=1))
 
     @cached_property
     def _zero_planes(self) -> np.uint64:

@@ -83,11 +83,13 @@ def read_codeword(pieces: Iterable[ConstU8], n_bits: int, quantizer: Quantizer) 
     """Decode a bare codeword in bounded memory. Anything may follow it."""
     source = iter(pieces)
     reader = Reader(next(source, np.empty(0, np.uint8)), header_bits(quantizer.bins))
-    coin = CoinReader(reader, Bin.received(quantizer, reader.prefix).level, n_bits)
+    level = Bin.received(quantizer, reader.prefix).level
+    coin = CoinReader(reader, level, n_bits)
+    # Every bit of a piece may be the rare kind, and a gap that starts in it may end beyond it.
+    longest = PIECE * (int(1 / min(level, 1 - level)).bit_length() + 1) + 64
     for start in range(0, n_bits, 8 * PIECE):
-        # An encoder spends at most 7 bits on a bit, or 9 bytes on one bit in 64.
         out = np.empty((min(n_bits - start, 8 * PIECE) + 7) // 8, np.uint8)
-        while reader.unread < 9 * PIECE and (more := next(source, None)) is not None:
+        while reader.unread < longest and (more := next(source, None)) is not None:
             reader.feed(more)
         coin.read(out)
         if reader.unread < 0:

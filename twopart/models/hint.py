@@ -39,7 +39,7 @@ class Hint(NamedTuple):
         if dtype.kind == "b":
             return cls(1, False, "u", tuple(sorted(strides)))
         kind = "f" if dtype.kind in "fcV" else "i" if dtype.kind in "imM" else "u"
-        return cls(8 * size, dtype.byteorder != ">", kind, tuple(sorted(strides)))
+        return cls(8 * size, size > 1 and dtype.byteorder != ">", kind, tuple(sorted(strides)))
 
     @classmethod
     def of_npy(cls, data: ConstU8) -> "Hint | None":

@@ -11,7 +11,7 @@ import numpy as np
 from twopart.coders.fields import Cursor, Piece
 from twopart.coders.gaps import count_ones
 from twopart.coders.integers import ColumnReader, ColumnWriter
-from twopart.coders.odds import FAIR, distance_of
+from twopart.coders.odds import FAIR
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, ConstU8
 from twopart.models.context import body
@@ -54,9 +54,10 @@ class Hypothesis:
         unit = {1: "bit", 8: "byte"}.get(pipeline.width, "element")
         order = "little" if pipeline.little_endian else "big"
         fair = forest.kinds.count(FAIR)
-        reach = max((distance_of(own[-1]) for own in forest.taps if own), default=0)
+        reach = forest.reach
         found = (
             pipeline.width > 8 and f"{pipeline.width}-bit {order}-endian elements",
+            1 < pipeline.width < 8 and f"{pipeline.width}-bit elements",
             pipeline.width < 8 and pipeline.little_endian and "lowest bit of each byte first",
             pipeline.sorts and "block sorted",
             self.row and f"rows of {self.row} {unit}s",

@@ -1,4 +1,4 @@
-"""What a model makes of one frame, and what it is given."""
+"""What a model makes of one frame."""
 
 from collections.abc import Callable
 from enum import IntEnum

@@ -54,12 +54,12 @@ def runs_on_lanes(n_bits: int, n_lanes: int, forest: Forest) -> bool:
 def encode_lanes(words: U64, n_bits: int, forest: Forest, n_lanes: int) -> list[Piece] | None:
     steps, odds = lane_steps(n_bits, n_lanes, forest), forest.lane_odds
     rest = Strings(n_bits - steps * n_lanes, LEAD + steps * n_lanes // 64)
-    tail = serial.encode(words, rest, forest.stream_odds, None, Marks())[0]
+    tail = serial.encode(words, rest, forest.tail_odds, None, Marks())[0]
     return lanes.encode(to_slices(words, n_lanes, steps), n_lanes, odds, tail)
 
 
 def _decode_stream(words: U64, strings: Strings, forest: Forest, code: ConstU8) -> int:
-    odds = forest.stream_odds
+    odds = forest.stream_odds if strings.first_word == LEAD else forest.tail_odds
     length = int(serial.decode(words, strings, odds, forest.flats, padded(code), _START)[0])
     if length < 0 or (length + 7) // 8 != len(code):
         raise CorruptDataError("damaged: the arithmetic code does not end properly")

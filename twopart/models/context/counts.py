@@ -6,12 +6,10 @@ from twopart.coders.bitstring import ORIGIN, Strings, top_bits, window
 from twopart.coders.flats import Marks
 from twopart.coders.odds import FAIR, MODELLED, Taps, context_of, windows_of
 from twopart.jit.kernel import F64, I64, U32, U64, kernel
-from twopart.jit.words import ONE, ONES, at, i64, leading_zeros, mulhi, put, u64
+from twopart.jit.words import GOLDEN, ONE, ONES, at, i64, leading_zeros, mulhi, put, u64
 from twopart.models.context.forest import Forest, leaf_levels
 from twopart.models.context.tables import leaf_of
 
-_GOLDEN = u64(0x9E3779B97F4A7C15)
-"""2⁶⁴/φ, whose multiples spread evenly."""
 _MERGED_TAPS = 20
 
 
@@ -32,7 +30,7 @@ def _select(
     for visit in range(int(number * n_words / spacing + 0.999)):
         # A place within each stretch of words, so that samples fall in step with no row length.
         first, end = int(visit * spacing), min(int((visit + 1) * spacing), number * n_words)
-        chosen = first + i64(mulhi(u64(visit) * _GOLDEN, end - first))
+        chosen = first + i64(mulhi(u64(visit) * GOLDEN, end - first))
         if first < end:
             string = chosen // n_words if number > 1 else 0
             index = chosen - string * n_words

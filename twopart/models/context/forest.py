@@ -68,6 +68,11 @@ class Forest:
     def most_taps(self) -> int:
         return max(map(len, self.taps))
 
+    @property
+    def reach(self) -> int:
+        """Bits back to the furthest that a tap reads."""
+        return max(0, odds.distance_of(max(max(own, default=0) for own in self.taps)))
+
     @cached_property
     def roots(self) -> list[int]:
         """Each plane's first node, then the number of nodes."""
@@ -111,21 +116,28 @@ class Forest:
     def nodes(self) -> I64:
         return self._linked[0]
 
+    def _chained(self, scarcity: int) -> Odds:
+        planes, taps, windows = odds.lay_out(self.kinds, self.taps)
+        (nodes, uses, roots), levels = self._linked, leaf_levels()[0][self.node_levels]
+        table, planes[TABLE::ROW] = tables.chained(nodes, uses >> scarcity, roots, levels)
+        return Odds(self.width, self.period, planes, taps, windows, table)
+
     @cached_property
     def stream_odds(self) -> Odds:
-        planes, taps, windows = odds.lay_out(self.kinds, self.taps)
-        table, planes[TABLE::ROW] = tables.chained(
-            *self._linked, leaf_levels()[0][self.node_levels]
-        )
-        return Odds(self.width, self.period, planes, taps, windows, table)
+        return self._chained(0)
+
+    @cached_property
+    def tail_odds(self) -> Odds:
+        """The same odds in small tables, for the few bits that lanes leave over."""
+        return self._chained(7)
 
     @cached_property
     def lane_odds(self) -> Odds:
         """Only for a forest with few enough taps."""
         planes, taps, windows = odds.lay_out(self.kinds, self.taps)
-        leaves, planes[TABLE::ROW] = tables.flat(*self._linked, self._n_taps)
-        table = (leaf_levels()[0][self.node_levels] >> 16).astype(np.uint16).take(leaves)
-        return Odds(self.width, self.period, planes, taps, windows, table)
+        levels = leaf_levels()[0][self.node_levels] >> np.uint32(16)
+        table, planes[TABLE::ROW] = tables.flat(*self._linked, self._n_taps, levels)
+        return Odds(self.width, self.period, planes, taps, windows, table.astype(np.uint16))
 
     def write(self, writer: ColumnWriter) -> None:
         writer.column((self.period - 1, len(self.flat_lags)))

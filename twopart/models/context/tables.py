@@ -69,11 +69,12 @@ def _tabulate(
     queued: int,
     masks: I64,
     starts: I64,
+    values: U32,
     table: U32,
     scratch: I64,
 ) -> int:
-    """Give each queued node a table of where some taps lead, and queue the splits that they lead
-    to. A node whose mask is already set keeps it. Returns the entries used."""
+    """Give each queued node a table of the values that some taps lead to, and queue the splits
+    among them. A node whose mask is already set keeps it. Returns the entries used."""
     used = done = 0
     while done < queued:
         root, mask = queue[done], masks[queue[done]]
@@ -99,9 +100,9 @@ def _tabulate(
                 if not wanted:
                     put(queue, queued, node)
                     queued += tap >= 0
-                    others = free
+                    others, value = free, values[node]
                     while True:
-                        put(table, used + (answers | others), node)
+                        put(table, used + (answers | others), value)
                         if not others:
                             break
                         others = others - 1 & free
@@ -121,19 +122,28 @@ def _tabulate(
     return used
 
 
-def _tables(nodes: I64, uses: I64, roots: I64, masks: I64, size: int) -> tuple[U32, I64]:
+def _tables(
+    nodes: I64, uses: I64, roots: I64, masks: I64, values: U32, size: int
+) -> tuple[U32, I64]:
     queue, starts = np.zeros((2, len(uses) + 1), np.int64)
     queue[: len(roots)] = roots
     table, scratch = np.empty(size, np.uint32), np.zeros(_STACK + MAX_TAPS, np.int64)
     return table[
-        : _tabulate(nodes, uses, queue, len(roots), masks, starts, table, scratch)
+        : _tabulate(nodes, uses, queue, len(roots), masks, starts, values, table, scratch)
     ], starts[:-1]
 
 
 def chained(nodes: I64, uses: I64, roots: I64, odds: U32) -> tuple[U64, I64]:
     """The table that `odds.probability` reads, and each root's entry. `odds` is by node."""
     masks = np.zeros(len(uses), np.int64)
-    table, starts = _tables(nodes, uses, roots, masks, 34 * len(uses) + (len(roots) << _WIDEST))
+    table, starts = _tables(
+        nodes,
+        uses,
+        roots,
+        masks,
+        np.arange(len(uses), dtype=np.uint32),
+        34 * len(uses) + (len(roots) << _WIDEST),
+    )
     shifts = np.minimum(np.bitwise_count((masks & -masks) - 1), 31).astype(np.int64)
     entries = np.where(
         masks, starts << 38 | shifts << 32 | masks >> shifts, odds.astype(np.int64) << 32
@@ -141,9 +151,9 @@ def chained(nodes: I64, uses: I64, roots: I64, odds: U32) -> tuple[U64, I64]:
     return entries.view(np.uint64).take(table), entries[roots]
 
 
-def flat(nodes: I64, uses: I64, roots: I64, n_taps: I64) -> tuple[U32, I64]:
-    """For every context of each plane, its leaf; and where each plane's table starts."""
+def flat(nodes: I64, uses: I64, roots: I64, n_taps: I64, odds: U32) -> tuple[U32, I64]:
+    """For every context of each plane, its leaf's `odds`; and where each plane's table starts."""
     masks = np.zeros(len(uses), np.int64)
     masks[roots] = (1 << n_taps) - 1
-    table, starts = _tables(nodes, uses, roots, masks, int((1 << n_taps).sum()))
+    table, starts = _tables(nodes, uses, roots, masks, odds, int((1 << n_taps).sum()))
     return table, starts[roots]

@@ -8,12 +8,11 @@ import numpy as np
 from twopart.coders.integers import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I32, I64, U8, ConstU8, inline, kernel
-from twopart.jit.words import at, i64, load_word, put, store_word, trailing_zeros, u64
+from twopart.jit.words import GOLDEN, at, i64, load_word, put, store_word, trailing_zeros
 
 SHORTEST = 8
 _RECENT = 2
 """Source codes under this name the latest distances; any other is this much over a distance − 1."""
-_MIX = u64(0x9E3779B97F4A7C15)
 _REACH = 40
 """Bytes that the longer of the two hashes reads."""
 
@@ -36,9 +35,9 @@ def _find(data: ConstU8, least: int, seen: I32, copies: I64, literals: U8) -> in
     count = kept = done = here = 0
     latest = earlier = 1
     while here + _REACH <= len(data) and 3 * count < len(copies):
-        short = load_word(data, here) * _MIX
-        long = (short ^ load_word(data, here + 12)) * _MIX ^ load_word(data, here + _REACH - 8)
-        slots = i64(short >> 40) & len(seen) - 1, i64(long * _MIX >> 40) & len(seen) - 1
+        short = load_word(data, here) * GOLDEN
+        long = (short ^ load_word(data, here + 12)) * GOLDEN ^ load_word(data, here + _REACH - 8)
+        slots = i64(short >> 40) & len(seen) - 1, i64(long * GOLDEN >> 40) & len(seen) - 1
         offered = latest, earlier, here - at(seen, slots[0]), here - at(seen, slots[1])
         put(seen, slots[0], here)
         put(seen, slots[1], here)

@@ -6,9 +6,8 @@ import numpy as np
 
 from twopart.jit.kernel import F64, I32, ConstU8, Word, kernel
 from twopart.jit.vectors import load_words
-from twopart.jit.words import ONE, ZERO, at, i64, load_word, put, trailing_zeros, u64
+from twopart.jit.words import GOLDEN, ONE, ZERO, at, i64, load_word, put, trailing_zeros, u64
 
-_MIX = u64(0x9E3779B97F4A7C15)
 _SIDE = 48
 """A match is followed this far each way."""
 _LONG = 2 * _SIDE
@@ -28,7 +27,9 @@ def _probe(data: ConstU8, threshold: Word, seen: I32, found: F64) -> None:
     for block in range(_SIDE + 1, len(data) - 72 - _SIDE, 64):
         anchors = ZERO
         for offset in range(8):
-            anchors |= (load_words(data, block + offset) * _MIX + _MIX < threshold) << 8 * offset
+            anchors |= (
+                load_words(data, block + offset) * GOLDEN + GOLDEN < threshold
+            ) << 8 * offset
         while anchors and budget:
             bit = trailing_zeros(anchors)
             anchors &= anchors - ONE
@@ -37,7 +38,7 @@ def _probe(data: ConstU8, threshold: Word, seen: I32, found: F64) -> None:
             if at(data, here) == at(data, here + 1):
                 continue
             word = load_word(data, here)
-            slot = i64((word ^ word >> 29) * _MIX >> 40) & len(seen) - 1
+            slot = i64((word ^ word >> 29) * GOLDEN >> 40) & len(seen) - 1
             back, novel = here - at(seen, slot), 0
             put(seen, slot, here)
             if back < here and load_word(data, here - back) == word:

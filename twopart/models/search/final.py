@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from twopart.coders import lanes
-from twopart.coders.odds import Taps, distance_of
+from twopart.coders.odds import Taps
 from twopart.coders.slices import GROUP
 from twopart.models.context import body
 from twopart.models.hypothesis import Hypothesis
@@ -49,8 +49,11 @@ class Fit:
         bits, forest = self.rate * n_bits, self.hypothesis.forest
         affordable = max(self.effort.lane_loss * bits / self.loss_a_lane / 3, GROUP)
         most = int(min(affordable, bits / 8 / _BYTES_A_LANE, lanes.MAX_LANES)) // GROUP * GROUP
-        steps = {count: body.lane_steps(n_bits, count, forest) for count in range(most, 0, -GROUP)}
-        return next((count for count in steps if count * steps[count] > 0.97 * n_bits), 0)
+        for count in range(most, 0, -GROUP):
+            covered = count * body.lane_steps(n_bits, count, forest)
+            if covered > 0.97 * n_bits and body.runs_on_lanes(n_bits, count, forest):
+                return count
+        return 0
 
 
 def _suits_lanes(growth: Growth, effort: Effort) -> bool:
@@ -72,8 +75,8 @@ def _suits_lanes(growth: Growth, effort: Effort) -> bool:
 
 def as_fit(plan: Plan, growth: Growth, laned: bool, effort: Effort) -> Fit:
     source, forest, predictor = growth.source, forest_of(growth), plan.pipeline.predictor
-    row, reach = plan.layout.geometry.row, max(max(own, default=0) for own in forest.taps)
-    used = distance_of(reach) >= (row - 1) * source.width or (predictor and row in predictor.lags)
+    row = plan.layout.geometry.row
+    used = forest.reach >= (row - 1) * source.width or (predictor and row in predictor.lags)
     hypothesis = Hypothesis(plan.pipeline, forest, row if used else 0)
     rate = growth.bits / max(source.elements * source.width, 1)
     loss = growth.loss_a_lane() / source.strings.number if laned else None
@@ -112,9 +115,9 @@ def finish(plan: Plan, survey: Growth, effort: Effort) -> Fit:
         most += most // 3  # A short source has small trees, so more taps cost little time.
     # Speed matters only where there is enough data to feel it.
     fullness = min(survey.source.strings.n_bits / _FULL_FRAME, 1)
-    slight = laned * fullness * effort.lane_loss / 4 * survey.bits
+    slight = laned * max(fullness, 0.3) * effort.lane_loss / 4 * survey.bits
     stored = {plane for plane, tree in survey.trees.items() if survey.saving(tree) < slight / 2}
-    stored = stored if laned and fullness > 0.1 else set()
+    stored = stored if laned and fullness > 0.3 else set()
     taps = {
         plane: own for plane, own in best_taps(survey, most, slight).items() if plane not in stored
     }

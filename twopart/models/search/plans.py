@@ -70,7 +70,7 @@ def distinct(ordered: NDArray[Any]) -> int:
 
 
 def _plans(layout: Layout, data: ConstU8, effort: Effort) -> Iterator[Plan]:
-    plain = Plan(layout, Pipeline(layout.width, layout.little_endian and layout.width != 8))
+    plain = Plan(layout, Pipeline(layout.width, layout.little_endian))
     elements = plain.pipeline.elements(plain.aligned(data))
     yield plain
     if layout.width < 8 or len(elements) < 32:

@@ -43,7 +43,7 @@ def _fixed_predictor(elements: NDArray[Any], layout: Layout) -> Predictor | None
 
 
 def plan_by_rule(layout: Layout, data: ConstU8) -> Plan:
-    order = layout.width, layout.little_endian and layout.width != 8
+    order = layout.width, layout.little_endian
     plan = Plan(layout, Pipeline(*order))
     elements = plan.pipeline.elements(plan.aligned(data))
     if layout.width < 8 or len(elements) < 32:

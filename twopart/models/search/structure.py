@@ -96,6 +96,9 @@ def _peaks(totals: F64) -> list[int]:
     # Among near equals the shortest lag is the true period, and the others its multiples.
     lags = listed + _SHORTEST_LAG
     ranked = lags[np.argsort(-strength[listed] * lags**-0.06)[:64]].tolist()
+    if ranked:
+        near_best = lags[strength[listed] > 0.7 * strength[ranked[0] - _SHORTEST_LAG]].tolist()
+        ranked.insert(0, next(lag for lag in near_best if ranked[0] % lag == 0))
     peaks: list[int] = []
     for lag in ranked:
         if len(peaks) < _MAX_LAGS and all(abs(lag - peak) > 2 for peak in peaks):
@@ -168,7 +171,7 @@ class Structure:
     def layouts(self, hint: Hint | None, head: int) -> list[Layout]:
         """With a hint, `head` is where its first element is."""
         if hint and hint.width == 1:
-            return [self._of_bits(hint), Layout(8)][: 1 if hint.strides else 2]
+            return [*self._of_bits(hint), Layout(8)][: 1 if hint.strides else 2]
         words = bitstring.from_bytes(self._data)
         totals = _measure(words, 8, _BYTE_REACH, _SAMPLE_WORDS)
         if hint:
@@ -178,10 +181,10 @@ class Structure:
             hinted = Layout(hint.width, hint.little_endian, head, geometry, hint.kind)
             if hint.width > 8 or len(hint.strides) > 1:
                 return [hinted]
-            return [hinted, *self._of_wide(totals), self._of_bits(None, words)]
+            return [hinted, *self._of_wide(totals), *self._of_bits(None, words)]
         channels = _channels(totals)
         plain = Layout(8, geometry=_geometry(totals, channels, (), channels))
-        return [self._of_bits(None, words), plain, *self._of_wide(totals)]
+        return [*self._of_bits(None, words), plain, *self._of_wide(totals)]
 
     def likeliest(self, hint: Hint | None, head: int) -> Layout:
         """One layout, from the hint or the shortest lags alone."""
@@ -202,7 +205,7 @@ class Structure:
         peaks = _peaks(_measure(words, 1, _BIT_REACH, _SAMPLE_WORDS // 4))
         return Layout(1, geometry=Geometry(1, peaks[0] if peaks else 0))
 
-    def _of_bits(self, hint: Hint | None, words: U64 | None = None) -> Layout:
+    def _of_bits(self, hint: Hint | None, words: U64 | None = None) -> list[Layout]:
         little = not hint and _lowest_bit_first(self._sample)
         if words is None or little:
             words = bitstring.from_bytes(self._data, order_of(1, little))
@@ -211,7 +214,10 @@ class Structure:
         if not geometry.row and len(words) > 6 * _BIT_REACH:
             far = _peaks(_measure(words, 8, _BYTE_REACH, _SAMPLE_WORDS // 2))
             geometry = geometry._replace(row=8 * far[0] if far else 0)
-        return Layout(1, little, 0, geometry)
+        found = [Layout(1, little, 0, geometry)]
+        if not hint and _element_sizes(totals) == [2]:  # Pairs of bits, as in packed genotypes.
+            found.append(Layout(2, little, 0, _geometry(totals[::2], 1, (), 4)))
+        return found
 
     def _of_wide(self, totals: F64) -> list[Layout]:
         found = []

@@ -97,7 +97,7 @@ def survey(
 
 
 def best_taps(growth: Growth, most: int, few_unless: float = 0.0) -> dict[int, Taps]:
-    """Each plane's `most` best taps; only a few, which is faster, unless the rest save so much."""
+    """Each plane's `most` best taps; a few, which is faster, unless the rest save `few_unless`."""
     chosen = {}
     for plane in growth.trees:
         ranked = growth.gains(plane).most_common(most)
