@@ -5,13 +5,12 @@ depend on how the input is cut into pieces; every piece but the last is a whole 
 """
 
 from fractions import Fraction
-from functools import lru_cache
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from twopart.coders.gaps import count_ones, find_events, gap_odds, put_step, take_step
+from twopart.coders.gaps import by_level, count_ones, find_events, gap_odds, put_step, take_step
 from twopart.coders.stream import (
     Reader,
     Writer,
@@ -53,7 +52,7 @@ class _Alphabet(NamedTuple):
     p_one: Word
 
 
-@lru_cache(maxsize=64)
+@by_level
 def _alphabet(level: Fraction) -> _Alphabet:
     inverted, rare = fold(level)
     one, zero = rare.numerator, rare.denominator - rare.numerator
@@ -80,6 +79,7 @@ def _alphabet(level: Fraction) -> _Alphabet:
     return _Alphabet(starts, widths, entries, by_byte.ravel(), guesses, p_one)
 
 
+@by_level
 def fold(level: Fraction) -> tuple[bool, Fraction]:
     """Whether zeros are the rare kind, and the probability of the rare kind."""
     inverted = 2 * level.numerator > level.denominator

@@ -5,8 +5,10 @@ q^(2^order). If not, it spells out how many are. The binary digits of a geometri
 independent: digit j is one with probability q^(2^j) / (1 + q^(2^j)).
 """
 
+from collections.abc import Callable
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, wraps
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,12 +26,20 @@ from twopart.jit.words import (
     u64,
 )
 
+_Result = TypeVar("_Result")
+
 MAX_ORDER = 40
 _BLOCK = 512
 _TOP = u64(1 << 63)
 
 
-@lru_cache(maxsize=256)
+def by_level(function: Callable[[Fraction], _Result]) -> Callable[[Fraction], _Result]:
+    """A cache keyed by the level's two integers. Hashing a Fraction takes a modular inverse."""
+    cached = lru_cache(maxsize=128)(lambda ratio: function(Fraction(*ratio)))
+    return wraps(function)(lambda level: cached(level.as_integer_ratio()))
+
+
+@by_level
 def gap_odds(level: Fraction) -> tuple[U64, int]:
     """At 2j, P(2^j quiet bits); at 2j + 1, P(digit j is one). And the order to step by."""
     quiet = ((level.denominator - level.numerator) << 128) // level.denominator

@@ -34,7 +34,7 @@ F64 = Annotated[NDArray[np.float64], types.float64[::1]]
 Word = Annotated[Any, types.uint64]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_rewrites": True}
 
 if hasattr(os, "register_at_fork"):
     # A child forked while another thread compiles would inherit the lock, held for ever.

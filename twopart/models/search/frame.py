@@ -142,7 +142,7 @@ class Search:
         if plan == _BYTES and saving > _WORTH_A_LOOK and len(data) > _FEWEST_SORTED:
             plan = _SORTED
         source, particulars = _transformed(plan, data)
-        growth = survey(source, plan.layout.geometry, source.elements + 1, final=True)
+        growth = survey(source, plan.layout.geometry, source.elements + 1, final=True, hasty=True)
         bits = growth.bits + (copies.bits if copies else 0)
         if bits + _PREAMBLE_BITS > ceiling:
             return None

@@ -1,6 +1,7 @@
 """Grows a tree for each plane of a bit string, and estimates what they will cost."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from twopart.theory.lengths import entropy_bits
 TAP_BITS = 9.0
 """About what naming a tap costs."""
 _NEARLY_FAIR = 0.998
+_FAIR_RUN = 5
 _FEWEST_FLAT_BITS = 4096
 
 
@@ -112,6 +114,16 @@ class Growth:
         )
 
 
+def _even_planes(sample: Sample) -> Collection[int]:
+    """Those that are one half the time, and equal to the plane above half the time."""
+    places = sample.places[:: len(sample.places) // 512 + 1]
+    elements = sample.words[places >> 6] << (places & 63).view(np.uint64)
+    both = np.stack((elements, elements ^ elements >> np.uint64(1))).byteswap()
+    ones = np.unpackbits(both.view(np.uint8)).reshape(2, -1, 64).sum(axis=1)
+    even = np.square(ones - len(places) / 2).max(axis=0) < 3 * len(places)
+    return set(np.flatnonzero(even).tolist())
+
+
 def grow(
     source: Source,
     period: int,
@@ -120,8 +132,12 @@ def grow(
     size: int,
     flat_lags: Lags,
     in_order: bool = False,
+    hasty: bool = False,
 ) -> Growth:
-    """Trees for the planes in `taps`, from about `size` elements. The others are fair or zeros."""
+    """Trees for the planes in `taps`, from about `size` elements. The others are fair or zeros.
+
+    If `hasty`, a plane that looks even, below a run of fair planes, is taken for fair.
+    """
     listed, fair = [taps.get(plane, ()) for plane in range(source.width)], fair - taps.keys()
     marks = source.marks(flat_lags)
     sample, grower = Sample(*source, period, marks, size), Grower(in_order)
@@ -137,7 +153,12 @@ def grow(
         listed,
         fair=fair,
     )
+    even = _even_planes(sample) if hasty and len(taps) > 2 * _FAIR_RUN else ()
     for plane, own in taps.items():
+        if plane in even and growth.fair.issuperset(range(plane - _FAIR_RUN, plane)):
+            growth.fair.add(plane)
+            growth.bits += sample.population
+            continue
         tree = grower.grow(*sample.rows(plane, own), count, len(own), MAX_SPLITS // len(taps))
         used = len(set(tree.questions.tolist())) - 1
         if (

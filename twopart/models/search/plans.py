@@ -72,8 +72,8 @@ def distinct(ordered: NDArray[Any]) -> int:
 def _plans(layout: Layout, data: ConstU8, effort: Effort) -> Iterator[Plan]:
     plain = Plan(layout, Pipeline(layout.width, layout.little_endian))
     elements = plain.pipeline.elements(plain.aligned(data))
-    yield plain
     if layout.width < 8 or len(elements) < 32:
+        yield plain
         return
     bases = [plain]
     spacing = len(elements) // 2048 | 1
@@ -82,15 +82,16 @@ def _plans(layout: Layout, data: ConstU8, effort: Effort) -> Iterator[Plan]:
         palette, planes = Palette.of(elements), int(np.bitwise_or.reduce(elements)).bit_count()
         if palette and (palette.width < layout.width or len(palette.colours) < 1 << planes - 1):
             bases.append(Plan(layout, replace(plain.pipeline, palette=palette)))
-            yield bases[-1]
+            if 4 * palette.width < planes and len(palette.colours) < len(elements) // 16:
+                del bases[0]  # So many fewer planes are sure to win.
+    yield from bases
     predicts = False
     for base in bases:
         if base.pipeline.coded_width >= 8 and (predictor := _predictors(base, data, 1024, effort)):
             predicts = True
             yield Plan(layout, replace(base.pipeline, predictor=predictor))
     channels, row = layout.geometry[:2]
-    lag = row or channels
-    if lag < min(len(elements), MAX_LAG):
+    for lag in (lag for lag in (row, channels) if 0 < lag < min(len(elements), MAX_LAG)):
         later, earlier = elements[lag:][::spacing], elements[:-lag][::spacing]
         steps = np.sort(later - earlier)
         # A plain difference keeps what weights would blur: repeats, few step sizes, low zeros.
@@ -114,7 +115,9 @@ def own_bits(pipeline: Pipeline) -> float:
 def trial(plan: Plan, source: Source, scale: float, sampled_bits: int) -> float:
     """The estimated length of data `scale` times as long as `source`."""
     size = max(sampled_bits // source.width, _FEWEST_ELEMENTS)
-    bits = survey(source, plan.layout.geometry, size).bits * scale + own_bits(plan.pipeline)
+    bits = survey(source, plan.layout.geometry, size, hasty=True).bits * scale + own_bits(
+        plan.pipeline
+    )
     # A byte's shift makes either byte order look much like the other; most data is little-endian.
     return bits * (_BIG_ENDIAN if plan.layout.width > 8 and not plan.layout.little_endian else 1)
 

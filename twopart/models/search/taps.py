@@ -57,7 +57,12 @@ def flat_lags(growth: Growth, price: float) -> Lags:
 
 
 def survey(
-    source: Source, geometry: Geometry, size: int, rounds: int = 1, final: bool = False
+    source: Source,
+    geometry: Geometry,
+    size: int,
+    rounds: int = 1,
+    final: bool = False,
+    hasty: bool = False,
 ) -> Growth:
     """Trees over many candidate taps. A later round offers the best so far, and fresh ones.
 
@@ -78,6 +83,7 @@ def survey(
             set(),
             size,
             () if final else _all_lags(taps, source.width),
+            hasty=hasty,
         ),
         MAX_TAPS,
     )
