@@ -1,12 +1,32 @@
 """What the word and vector operations share: writing LLVM instructions for this CPU."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, config
 from numba.extending import intrinsic
+
+# A CPU's name implies features that need not be listed, so LLVM is asked what it would emit.
+_TELLS = {"ssse3": "pshufb", "bmi2": "shlx"}
+_PROBE = """
+define i64 @shift(i64 %a, i64 %b) {
+  %r = shl i64 %a, %b
+  ret i64 %r
+}
+define <8 x i8> @shuffle(<8 x i8> %a) {
+  %r = shufflevector <8 x i8> %a, <8 x i8> %a,
+    <8 x i32> <i32 5, i32 0, i32 3, i32 7, i32 2, i32 2, i32 6, i32 1>
+  ret <8 x i8> %r
+}
+"""
+
+
+@cache
+def _probe(codegen: Any) -> str:
+    return str(codegen._tm.emit_assembly(binding.parse_assembly(_PROBE)))
 
 
 class Emitter:
@@ -17,7 +37,9 @@ class Emitter:
 
     def has(self, feature: str) -> bool:
         """Whether the CPU being compiled for has an instruction set."""
-        return f"+{feature}" in self.context.codegen().magic_tuple()[2].split(",")
+        codegen = self.context.codegen()
+        listed = f"+{feature}" in codegen.magic_tuple()[2].split(",")
+        return listed or (feature in _TELLS and _TELLS[feature] in _probe(codegen))
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
