@@ -47,7 +47,7 @@ def as_chain(growth: Growth, size: int) -> Growth:
     if not order or lengths[order] * sample.scale > 1.04 * growth.bits:
         return growth
     # More elements may show an order or two more than the sample did.
-    taps = taps[: order + 2 * (size > _SAMPLED)]
+    taps = taps[: order + 2 * (sample.scale > 1.1)]
     chain = grow(source, 1, {0: taps}, set(), size, (), in_order=True)
     # A chain skips no flats, so where that is slow it must be clearly shorter.
     slow = growth.marks.n_flat > _FEW_FLATS
