@@ -1,5 +1,6 @@
 """The search for one frame: copies, a plan or a block sort, and then a forest."""
 
+from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -171,13 +172,13 @@ class Search:
         direct = self._direct()
         if not self.repeats(direct.bits):
             return direct
-        long = self._repeats.long
+        long, with_copies = self._repeats.long, cache(self._copied)
         # Where nearly all is copies, sorting it whole would be slow and gain nothing.
-        if long > _MOSTLY and (copied := self._copied(False)) and copied.bits < direct.bits / 8:
+        if long > _MOSTLY and (copied := with_copies(False)) and copied.bits < direct.bits / 8:
             return copied
         best = self._uncopied(direct)
-        sorts = best.bits < _SORTS_WELL * direct.bits
-        copied = self._copied(sorts) if long > _SOME * (2 if sorts else 1) else None
+        sorts = bool(best.bits < _SORTS_WELL * direct.bits)
+        copied = with_copies(sorts) if long > _SOME * (2 if sorts else 1) else None
         return copied if copied and copied.bits < best.bits else best
 
     def best(self, ceiling: float) -> Candidate | None:
