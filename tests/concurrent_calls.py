@@ -1,5 +1,6 @@
 """Run by test_concurrency.py, as a process of its own: `concurrent_calls.py SCENE`."""
 
+import ctypes.util
 import faulthandler
 import multiprocessing
 import pydoc_data.topics
@@ -108,6 +109,18 @@ def fork():
 
 def spawn():
     children("spawn")
+
+
+def fork_under_the_hosts_openmp():
+    """As after `import torch`, whose OpenMP then serves every library loaded later."""
+    host = ctypes.CDLL(ctypes.util.find_library("gomp"), ctypes.RTLD_GLOBAL)
+    host.omp_set_num_threads(3)
+    expected = sorted_block()
+    assert host.omp_get_max_threads() == 3
+    # The host's own work leaves a thread pool behind, which the child has lost.
+    host.GOMP_parallel(ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None), None, 0, 0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(sorted_block).get(PATIENCE) == expected
 
 
 def fork_while_compiling():

@@ -152,7 +152,7 @@ class Releases:
         os.utime(self._jit / "helper.py", (1e9, 1e9))
 
     def cached(self):
-        return {path: path.stat().st_mtime_ns for path in self._cache.rglob("*.nb?")}
+        return {path: path.stat().st_mtime_ns for path in self._cache.rglob("*.kernel")}
 
 
 def test_an_upgrade_never_runs_stale_kernels(wheel, tmp_path, spawn):

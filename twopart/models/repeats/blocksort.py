@@ -5,12 +5,11 @@ suffix, leaving out the row of the whole block. The inverse is a chain of cache 
 is sent for every 2^s-th suffix, and all those chains are followed at once.
 """
 
-import ctypes
-
 import numpy as np
 
 from twopart.jit.kernel import I32, I64, U8, U32, ConstU8, Word, inline, kernel
 from twopart.jit.words import ONES, at, i64, load_word, put, store_word, trailing_zeros, u64
+from twopart.models.repeats.suffixes import suffix_array
 
 _LOW_BITS, _HIGH_BITS = u64(0x0101010101010101), u64(0x8080808080808080)
 
@@ -98,24 +97,12 @@ def _inverse(
             put(out, (chain << spacing) + step, byte)
 
 
-def _suffix_array(data: ConstU8) -> I32:
-    from pydivsufsort.dll import libdivsufsort  # Slow to import, and most data never needs it.
-
-    if hasattr(libdivsufsort, "omp_set_num_threads"):
-        libdivsufsort.omp_set_num_threads(1)  # Its thread pool would hang a forked child.
-    suffixes = np.empty(len(data), np.int32)
-    pointers = (ctypes.c_void_p(array.ctypes.data) for array in (data, suffixes))
-    if libdivsufsort.divsufsort(*pointers, len(data)):
-        raise MemoryError("no memory for sorting suffixes")
-    return suffixes
-
-
 def forward(data: ConstU8) -> tuple[U8, I64]:
     """The move-to-front ranks, and the row where each chain starts."""
     out, rows = np.empty_like(data), np.empty(n_chains(len(data)), np.int64)
     if len(data):
         recent = np.arange(256, dtype=np.uint8)
-        _forward(data, _suffix_array(data), _spacing(len(data)), recent, rows, out)
+        _forward(data, suffix_array(data), _spacing(len(data)), recent, rows, out)
     return out, rows
 
 
