@@ -1,5 +1,6 @@
 """compress, decompress and test: names, overwriting, removal, pipes, ranges and raw codewords."""
 
+import mmap
 import os
 import shlex
 import stat
@@ -104,16 +105,46 @@ def test_the_output_and_its_name_are_synced_before_the_source_goes(cli, monkeypa
     ("victim", "cause"), [("coin.bits", "changed"), ("coin.bits.2p", "exists")]
 )
 def test_what_another_program_writes_meanwhile_survives(cli, monkeypatch, victim, cause):
-    encode = compress_module.encode
-
-    def encode_and_interfere(*arguments):
-        encode(*arguments)
+    def append(_):
         with open(victim, "ab") as file:
             file.write(b"news")
 
-    monkeypatch.setattr(compress_module, "encode", encode_and_interfere)
+    interfere(monkeypatch, append)
     assert cli("compress", "--rm", "coin.bits", status=1).failed_with(cause)
     assert read(victim).endswith(b"news") and os.path.exists("coin.bits")
+
+
+def interfere(monkeypatch, act):
+    """Call `act(sink)` once compress has read all of its input."""
+    encode = compress_module.encode
+    monkeypatch.setattr(compress_module, "encode", lambda *given: (encode(*given), act(given[1])))
+
+
+def test_a_source_that_changes_is_an_error(cli, monkeypatch):
+    interfere(monkeypatch, lambda _: os.truncate("coin.bits", 9))
+    assert cli("compress", "coin.bits", status=1).failed_with("changed")
+    assert not os.path.exists("coin.bits.2p")
+
+
+def test_an_edit_that_leaves_no_trace_keeps_its_source(cli, monkeypatch):
+    """A page of a memory map that is already dirty changes without moving the file's times."""
+
+    def edit(_):
+        before = os.stat("coin.bits")
+        with open("coin.bits", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+            memory[:4] = b"news"
+        os.utime("coin.bits", ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    interfere(monkeypatch, edit)
+    assert cli("compress", "--rm", "coin.bits", status=1).failed_with("does not match", "kept")
+    assert read("coin.bits").startswith(b"news") and not os.path.exists("coin.bits.2p")
+
+
+def test_an_output_that_does_not_decode_keeps_its_source(cli, monkeypatch):
+    before = snapshot()
+    interfere(monkeypatch, lambda sink: sink.write(b"junk"))
+    assert cli("compress", "--rm", "coin.bits", status=1).failed_with("does not match")
+    assert snapshot() == before
 
 
 def test_a_named_pipe_is_written_through(cli):

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import click
 
 from twopart.cli import flags
+from twopart.cli.comparison import decodes_to
 from twopart.cli.conversion import RAW_SUFFIX, SUFFIX, Conversion, refuse_lossy_removal
 from twopart.cli.failures import CommandError, for_each
 from twopart.cli.names import PIPE, shell_word
 from twopart.cli.passes import encode, measure
 from twopart.cli.sinks import Sink
-from twopart.cli.sources import prepared
+from twopart.cli.sources import Source, prepared
 from twopart.options import Options
 from twopart.theory.ledger import Ledger
 
@@ -49,8 +50,11 @@ def compress(
         raise click.UsageError("--raw codewords cannot share an output: nothing marks their ends")
     suffix = RAW_SUFFIX if options.raw else SUFFIX
 
+    def restores(original: Source, compressed: Source) -> bool:
+        return decodes_to(compressed, original, options.threads)
+
     def job(name: str) -> None:
-        with conversion.between(name, lambda name: name + suffix) as (given, sink):
+        with conversion.between(name, lambda name: name + suffix, restores) as (given, sink):
             if sink.isatty() and not force:
                 raise CommandError("compressed data is not written to a terminal; -f forces it")
             with prepared(given, digits=digits, rewindable=options.raw) as source:

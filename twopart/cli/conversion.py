@@ -1,5 +1,6 @@
 """What compress and decompress share: where an output goes, and when its source may go."""
 
+import io
 import os
 import stat
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +20,8 @@ from twopart.theory.ledger import Ledger
 
 SUFFIX = ".2p"
 RAW_SUFFIX = ".2praw"
+
+Restores = Callable[[Source, Source], bool]
 
 
 @dataclass
@@ -47,19 +50,38 @@ class Conversion:
         return self.output or (PIPE if name == PIPE else rename(name))
 
     @contextmanager
-    def between(self, name: str, rename: Callable[[str], str]) -> Iterator[tuple[Source, Sink]]:
-        """An input and its output. If the block ends well, `--rm` then removes the input."""
+    def between(
+        self, name: str, rename: Callable[[str], str], restores: Restores
+    ) -> Iterator[tuple[Source, Sink]]:
+        """An input and its output, which is kept only if the input has not changed meanwhile.
+
+        `--rm` then removes the input, if `restores(input, output)` holds on a fresh read of both.
+        """
         remove = self.remove and name != PIPE
+
+        def vouch(written: io.BufferedIOBase) -> None:
+            with open_source(name) as again:
+                if not restores(again, Source(written, target)):
+                    raise CommandError(
+                        "the output does not match it, as when it has changed during the run; "
+                        "it was kept, and nothing was written"
+                    )
+
         with open_source(name) as source:
             target = self.target(name, rename)
             if remove and not stat.S_ISREG(source.status.st_mode):
                 raise CommandError("--rm removes only regular files")
             if self.output is None and target != PIPE and is_stream(target):
                 raise CommandError(f"{target} is not a regular file; -o writes to it")
-            with open_sink(target, force=self.force, source=source.status, durable=remove) as sink:
+            check = vouch if remove else None
+            with open_sink(target, force=self.force, source=source.status, vouch=check) as sink:
                 yield source, sink
-        if remove:
-            _remove_unchanged(name, source.status)
+                source.require_unchanged()
+            if remove:
+                source.require_unchanged()
+                if not os.path.samestat(os.stat(name), source.status):
+                    raise CommandError("was replaced while it was being read, so it was kept")
+                os.unlink(name)
 
     def report(self, source: Source, sink: Sink, ledger: Ledger | None) -> None:
         """Print the ledger as JSON if there is one, or else sum up an output that is a file."""
@@ -74,11 +96,3 @@ class Conversion:
 def refuse_lossy_removal(others: dict[str, object]) -> None:
     """`--rm` is for outputs from which the source can be had again."""
     refuse_together("--rm", "the output alone could not restore the source", others)
-
-
-def _remove_unchanged(name: str, before: os.stat_result) -> None:
-    now = os.stat(name)
-    unchanged = (now.st_size, now.st_mtime_ns) == (before.st_size, before.st_mtime_ns)
-    if not (unchanged and os.path.samestat(now, before)):
-        raise CommandError("changed while it was being read, so it was not removed")
-    os.unlink(name)

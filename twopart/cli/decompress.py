@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 
 import click
 
 from twopart.cli import flags
+from twopart.cli.comparison import decodes_to
 from twopart.cli.conversion import RAW_SUFFIX, SUFFIX, Conversion, refuse_lossy_removal
 from twopart.cli.failures import CommandError, for_each
 from twopart.cli.names import shown
@@ -76,11 +78,13 @@ def decompress(
     # A part must never take the name of the whole.
     conversion = Conversion(files, output, stdout or bool(span and output is None), force, remove)
 
+    restores = partial(decodes_to, threads=threads)
+
     def job(name: str) -> None:
         from twopart.cli.digits import DigitWriter
 
         ledger, length = None, n_bits or 0
-        with conversion.between(name, lambda name: _original_name(name, raw)) as (source, sink):
+        with conversion.between(name, partial(_original_name, raw=raw), restores) as (source, sink):
             if span:
                 return decode_range(source, sink, span, threads)
             text = DigitWriter(sink, length) if digits else None

@@ -36,11 +36,17 @@ def measure(source: Source, sink: io.RawIOBase, options: Options) -> Ledger:
         return cast(Ledger, compress_stream(*ends, options, n_bits=source.n_bits, account=True))
 
 
-def decode(source: Source, sink: io.RawIOBase, threads: int | None, **how: Any) -> "Decoded":
+def decode(
+    source: Source,
+    sink: io.RawIOBase,
+    threads: int | None,
+    activity: str = "decompressing",
+    **how: Any,
+) -> "Decoded":
     """Decode a .2p file, or several that were concatenated."""
     from twopart.api.streams import decompress_stream
 
-    with source.progress("decompressing"):
+    with source.progress(activity):
         return decompress_stream(*_binary(source, sink), threads=threads, **how)
 
 

@@ -33,7 +33,7 @@ def _stop(number: int, frame: object) -> None:
 def unfinished_file(path: str, mode: int) -> Iterator[int]:
     """The descriptor of a new file, whose name is removed when the block or the process ends."""
     with _lock:
-        file = open(path, "xb", 0, opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+        file = open(path, "xb+", 0, opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
         _unfinished.add(path)
     try:
         with file:

@@ -3,7 +3,7 @@
 import io
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
@@ -12,6 +12,8 @@ from twopart.cli.names import PIPE
 from twopart.cli.signals import unfinished_file
 
 _STDOUT = 1
+
+Vouch = Callable[[io.BufferedIOBase], object]
 
 
 class Sink(io.RawIOBase):
@@ -60,12 +62,12 @@ def is_stream(path: str) -> bool:
 
 @contextmanager
 def open_sink(
-    path: str, *, force: bool, source: os.stat_result | None = None, durable: bool = False
+    path: str, *, force: bool, source: os.stat_result | None = None, vouch: Vouch | None = None
 ) -> Iterator[Sink]:
     """The output at `path`, which exists only once the block has ended well.
 
-    It takes its owner, mode and times from `source`, if that is a file. If `durable`, it has
-    reached the disk by then.
+    It takes its owner, mode and times from `source`, if that is a file. With `vouch`, it has
+    reached the disk by then, and `vouch` has read it back without raising.
     """
     if source and not stat.S_ISREG(source.st_mode):
         source = None
@@ -77,7 +79,7 @@ def open_sink(
         with open(path, "wb", 0) as device:
             yield Sink(device.fileno(), path)
     else:
-        with _whole_file(path, force, source, durable) as sink:
+        with _whole_file(path, force, source, vouch) as sink:
             yield sink
 
 
@@ -92,7 +94,7 @@ def _refuse_existing(path: str) -> None:
 
 @contextmanager
 def _whole_file(
-    path: str, force: bool, source: os.stat_result | None, durable: bool
+    path: str, force: bool, source: os.stat_result | None, vouch: Vouch | None
 ) -> Iterator[Sink]:
     if os.path.isdir(path):
         raise CommandError(f"{path} is a directory")
@@ -108,10 +110,15 @@ def _whole_file(
         with blaming(path):
             if source:
                 _inherit(descriptor, source)
-            if durable or os.path.lexists(path):
+            if vouch or os.path.lexists(path):
                 os.fsync(descriptor)
+        if vouch:
+            with open(descriptor, "rb", closefd=False) as written:
+                written.seek(0)
+                vouch(written)
+        with blaming(path):
             _publish(draft, path, force)
-            if durable:
+            if vouch:
                 _sync_folder(folder)
 
 

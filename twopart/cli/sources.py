@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
+from twopart.cli.failures import CommandError
 from twopart.cli.names import PIPE, shown
 from twopart.cli.sinks import Sink
 from twopart.cli.terminal import announce_compiling, note, progress
@@ -52,6 +53,13 @@ class Source(io.RawIOBase):
 
     def tell(self) -> int:
         return self.position
+
+    def require_unchanged(self) -> None:
+        """Raise if a file's size or time of modification has moved since it was opened."""
+        now, before = os.fstat(self._file.fileno()), self.status
+        moved = (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns)
+        if moved and stat.S_ISREG(before.st_mode):
+            raise CommandError("changed while it was being read")
 
     def progress(self, activity: str) -> AbstractContextManager[None]:
         """A progress bar that follows the reading of this input."""
@@ -112,4 +120,7 @@ def open_for_study(name: str, *, digits: bool) -> Iterator[Source]:
                     "a character; --digits takes each digit as one bit"
                 )
             source.seek(0)
-        yield source
+        try:
+            yield source
+        finally:  # A change explains any other failure, such as a round trip that differs.
+            given.require_unchanged()

@@ -1,17 +1,17 @@
 """`twopart verify`: a real round trip, and the measured bits beside the theory's."""
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
 from twopart.cli import flags
+from twopart.cli.comparison import Comparison
 from twopart.cli.failures import CommandError, for_each
 from twopart.cli.passes import decode, decode_raw, measure
 from twopart.cli.reports import findings, model_name, print_json, print_table
-from twopart.cli.sources import CHUNK, Source, open_for_study, spool
+from twopart.cli.sources import Source, open_for_study, spool
 from twopart.errors import CorruptDataError
 from twopart.options import Options
 from twopart.theory.ledger import Ledger
@@ -19,26 +19,6 @@ from twopart.theory.ledger import Ledger
 _BOUND_BITS = 2
 _TOLERANCE_BITS = 0.01
 _LONGEST_PROMISED = 1 << 36
-
-
-class _Comparison(io.RawIOBase):
-    """A sink that checks what it is given against the original."""
-
-    def __init__(self, original: Source) -> None:
-        original.seek(0)
-        self._original = original
-        self._same = True
-
-    def write(self, data: Any) -> int:
-        given = memoryview(data).cast("B")
-        for start in range(0, len(given), CHUNK):
-            chunk = given[start : start + CHUNK].tobytes()
-            self._same &= chunk == self._original.read(len(chunk))
-        return len(given)
-
-    def matched(self) -> bool:
-        """Whether the whole original was written, and nothing else."""
-        return self._same and not self._original.read(1)
 
 
 class _Trial(NamedTuple):
@@ -63,7 +43,7 @@ def _round_trip(source: Source, options: Options) -> _Trial:
 def _decoding_faults(
     written: Source, original: Source, n_bits: int, options: Options
 ) -> Iterator[str]:
-    comparison = _Comparison(original)
+    comparison = Comparison(original)
     try:
         if options.raw:
             decode_raw(written, comparison, n_bits, options)
