@@ -1,9 +1,16 @@
 """numpy arrays come back with their dtype, shape and every bit."""
 
+import sys
+from pathlib import Path
+
+import ml_dtypes
 import numpy as np
 import pytest
+from forge.files import file_of
+from forge.payloads import stored
 
 import twopart
+from twopart.format.content import Content, Form
 
 PADDED = np.dtype([("a", "u1"), ("b", ">f8"), ("c", [("d", "<i2", (2, 3))])], align=True)
 SHUFFLED = np.dtype({"names": ["y", "x"], "formats": ["<i2", "u1"], "offsets": [2, 0]})
@@ -77,3 +84,46 @@ def test_only_one_array_decodes_as_an_array():
     for blob in (twopart.compress(b"abc"), 2 * twopart.compress(np.arange(5))):
         with pytest.raises(twopart.InputError, match="one array"):
             twopart.decompress_array(blob)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_dropped_metadata_is_warned_of(nested):
+    enum = np.dtype("u1", metadata={"enum": {"dry": 0, "wet": 1}})
+    array = np.ones((3, 4), [("state", enum)] if nested else enum)
+    model = twopart.fit(array.view(np.lib.format.drop_metadata(array.dtype)))
+    for call in (twopart.compress, twopart.fit, model.encode_many, lambda a: model.encode(a[0])):
+        with pytest.warns(UserWarning, match="metadata"):
+            call(array)
+
+
+STRANGER = """
+import sys, twopart
+if sys.argv[2] == "missing":
+    sys.modules["ml_dtypes"] = None
+blob = open("weights.2p", "rb").read()
+assert len(twopart.decompress(blob)) == int(sys.argv[1]) and not sys.modules.get("ml_dtypes")
+try:
+    print(twopart.decompress_array(blob).dtype)
+except twopart.InputError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_dtypes_of_another_package(piped, name, nested):
+    dtype = np.dtype(getattr(ml_dtypes, name))
+    array = np.arange(9).astype(dtype).view([("w", dtype)] if nested else dtype)
+    Path("weights.2p").write_bytes(round_trip(array, frame_size=5))
+    assert piped("decompress", "-c", "weights.2p") == (0, array.tobytes(), "")
+    assert piped("info", "weights.2p").status == 0
+    assert name in piped(array.nbytes, "installed", program=("-c", STRANGER)).text
+    assert "install ml_dtypes" in piped(array.nbytes, "missing", program=("-c", STRANGER)).text
+
+
+def test_a_name_in_a_file_is_never_imported():
+    content = Content(Form.ARRAY, b'"this"', (1,))
+    blob = file_of(stored(np.ones(8, bool)), content=content).blob
+    with pytest.raises(twopart.InputError, match="dtype this"):
+        twopart.decompress_array(blob)
+    assert "this" not in sys.modules

@@ -1,6 +1,7 @@
 """Context models: what they find by themselves, and that their ledgers hold."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import twopart
 from twopart.coders.fields import Cursor
 from twopart.format.reader import frames
+from twopart.models.context.forest import Forest
 from twopart.models.payload import Kind
 
 
@@ -157,3 +159,17 @@ def test_a_stored_plane_is_coded_at_a_half_whatever_bin_it_was_given(monkeypatch
 
     monkeypatch.setattr("twopart.models.search.levels._quantised", two_bins)
     assert "stored" in checked(walk(300, "<i2"), model="context").found[0]
+
+
+def test_data_is_coded_under_part_one_as_it_was_written(monkeypatch):
+    """Here the writer loses a leaf's precision. That may cost bits, but never the data."""
+    write, data = Forest.write, np.packbits(field((200, 300)) > 0).tobytes()
+    exact = checked(data)
+
+    def coarsely(forest, writer):
+        kept = np.minimum(forest.log_bins, 1)
+        index = forest.bin_index >> forest.log_bins - kept
+        write(replace(forest, log_bins=kept, bin_index=index), writer)
+
+    monkeypatch.setattr(Forest, "write", coarsely)
+    assert checked(data, model="context").body_bits > exact.body_bits

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import xarray
 import zarr
+import zarr.codecs.numcodecs
 from shapes import field, labels, mask, same
+from zarr.abc.codec import ArrayArrayCodec
 
 import twopart
 from twopart import CorruptDataError, InputError, LimitError, OptionError
@@ -95,6 +97,68 @@ def test_layouts_and_partial_writes(tmp_path, settings, layout):
     array[:32, :24] = data[:32, :24] = array.fill_value
     assert np.array_equal(read(tmp_path), data)
     assert np.array_equal(pickle.loads(pickle.dumps(array))[3:66:2, 20], data[3:66:2, 20])
+
+
+FILTERS = {
+    "transpose": [("f4", {"order": (1, 0)})],
+    "numcodecs.bitround": [(dtype, {"keepbits": 7}) for dtype in ("f2", "f4", "f8")],
+    "numcodecs.delta": [
+        ("i4", {"dtype": "i4"}),
+        ("i4", {"dtype": "i4", "astype": "i2"}),
+        ("f4", {"dtype": "i4"}),
+    ],
+    "numcodecs.fixedscaleoffset": [
+        ("f8", {"offset": 3, "scale": 10}),
+        ("f8", {"offset": 3, "scale": 10, "astype": "i2"}),
+    ],
+    "numcodecs.quantize": [("f4", {"digits": 1})],
+    "numcodecs.packbits": [("?", {})],
+    "numcodecs.astype": [
+        ("f8", {"encode_dtype": "f4", "decode_dtype": "f8"}),
+        ("f4", {"encode_dtype": "i2", "decode_dtype": "f4"}),
+    ],
+}
+
+
+def test_the_list_of_filters_is_complete():
+    modules = [zarr.codecs, zarr.codecs.numcodecs]
+    found = {own for module in modules for own in vars(module).values() if isinstance(own, type)}
+    shipped = {
+        own for own in found if issubclass(own, ArrayArrayCodec) and own.__name__[0] != "_"
+    } - {ArrayArrayCodec}
+    assert shipped == set(map(zarr.registry.get_codec_class, FILTERS))
+
+
+@pytest.mark.filterwarnings("ignore:Numcodecs codecs")
+@pytest.mark.parametrize(
+    ("name", "dtype", "configuration"),
+    [(name, *case) for name, cases in FILTERS.items() for case in cases],
+)
+def test_a_filter_gives_what_it_does_under_the_default_serializer(
+    settings, name, dtype, configuration
+):
+    data = (30 * field(SHAPE)).clip(0).astype(dtype)
+
+    def through(serializer):
+        filters = [zarr.registry.get_codec_class(name)(**configuration)]
+        return write({}, data, serializer, filters=filters)[...]
+
+    assert same(through(TwopartCodec(**settings)), through("auto"))
+
+
+@pytest.mark.filterwarnings("ignore:Numcodecs codecs")
+def test_a_filter_that_gives_fewer_bytes_than_it_declares_is_refused():
+    """Under the default serializer it is written, and can never be read."""
+    filters = [zarr.registry.get_codec_class("numcodecs.quantize")(digits=1, astype="f4")]
+    with pytest.raises(InputError, match=r"gave float32.*declares float64"):
+        write({}, field(SHAPE), filters=filters)
+
+
+@pytest.mark.filterwarnings("ignore:Numcodecs codecs")
+def test_rounded_floats_stay_floats():
+    data = np.array([1, 2.5, 273.25, -4], "f4")
+    filters = [zarr.registry.get_codec_class("numcodecs.bitround")(keepbits=12)]
+    assert same(write({}, data, chunks=(4,), filters=filters)[:], data)
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (0, 4), (3, 1, 5, 2)])
@@ -225,7 +289,7 @@ def test_numcodecs_gives_back_bytes_in_the_order_of_memory(settings):
     codec, data = Twopart(**settings), labels(CHUNKS)
     assert numcodecs.get_codec(json.loads(json.dumps(codec.get_config()))) == codec
     assert pickle.loads(pickle.dumps(codec)) == codec
-    for array in (data, data.T, data.astype(">f4"), data > 2):
+    for array in (data, data.T, data.astype(">f4"), data > 2, (data * 51).view(bool)):
         for buffer in (array, memoryview(array), array.tobytes("A")):
             code = codec.encode(buffer)
             assert bytes(codec.decode(code)) == array.tobytes("A")
@@ -244,6 +308,8 @@ def test_numcodecs_refuses_what_does_not_fit(settings):
         codec.decode(code, bytearray(769))
     with pytest.raises(InputError, match="objects"):
         codec.encode(np.array([None]))
+    with pytest.raises(InputError, match="objects"):
+        codec.encode(memoryview(np.array([None])))
 
 
 STRANGER = """

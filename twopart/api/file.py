@@ -1,178 +1,77 @@
 """`twopart.open`: a .2p file as a file object."""
 
+import atexit
 import builtins
 import io
 import os
-from collections.abc import Callable, Iterator
-from functools import partial
+import weakref
+from collections import deque
+from contextlib import ExitStack
 from typing import Any, BinaryIO
 
-import numpy as np
-
-from twopart.api.inputs import as_bytes
-from twopart.api.streams import write_all
-from twopart.errors import OptionError
-from twopart.format.content import Content
-from twopart.format.frame import Frame
+from twopart.api.file_reader import Reader
+from twopart.api.file_writer import Writer
+from twopart.errors import CorruptDataError, LimitError, OptionError
+from twopart.format.content import MAGIC
 from twopart.format.reader import IndexedFile, StreamCursor, frames
-from twopart.format.workers import in_order
-from twopart.format.writer import FileWriter
-from twopart.jit.kernel import U8
 from twopart.options import Options
 
-_NOTHING = np.empty(0, np.uint8)
+_writers: weakref.WeakSet[Any] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_writers.clear)
 
 
-def _output(frame: Frame, start: int) -> tuple[int, U8]:
-    return start, frame.content.output(frame.decode()[0], frame.n_bits)
+def _flush(writer: Any) -> None:
+    is_detached = isinstance(writer, io.TextIOWrapper) and writer.buffer is None
+    if not is_detached and not writer.closed:
+        writer.flush()
 
 
-class _Reader(io.BufferedIOBase):
-    """Its buffer is the latest frame. A read decodes only the frames it touches, on threads."""
-
-    def __init__(self, source: BinaryIO, owned: bool, threads: int | None) -> None:
-        self._source, self._owned, self._threads = source, owned, threads
-        self._can_seek = getattr(source, "seekable", bool)()
-        self._origin = source.tell() if self._can_seek else 0
-        self._indexed: IndexedFile | None = None
-        self._position = self._start = 0
-        self._data = _NOTHING
-        self._frames: Iterator[Frame] | None = frames(StreamCursor(source))
-        self._next = 0
-        """Where the output of the next of `_frames` starts."""
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return self._can_seek
-
-    def tell(self) -> int:
-        return self._position
-
-    def _go_near(self, position: int) -> Iterator[Frame]:
-        """Frames from `position` or before it."""
-        if self._frames is not None and self._next == position:
-            return self._frames
-        if self._can_seek:
-            resume = self._source.tell()
-            self._indexed = self._indexed or IndexedFile.find(self._source, self._origin)
-            if self._indexed:
-                self._next, found = self._indexed.frames_at(position)
-                return found
-            if self._frames is None or position < self._next:
-                self._source.seek(self._origin)
-                self._next = 0
-                return frames(StreamCursor(self._source))
-            self._source.seek(resume)
-        if self._frames is None or position < self._next:
-            raise io.UnsupportedOperation("the source cannot go back")
-        return self._frames
-
-    def _decoded(self, start: int, stop: int) -> Iterator[U8]:
-        """The output from `start` to `stop`, a frame at a time."""
-
-        def jobs() -> Iterator[tuple[Callable[[], tuple[int, U8]], int, bool]]:
-            for frame in source:
-                begins, self._next = self._next, self._next + frame.output_size
-                # A file's last frame vouches for its length, so it is checked even when skipped.
-                if self._next > start or frame.last:
-                    yield partial(_output, frame, begins), frame.size, self._next >= stop
-                if self._next >= stop:
-                    return
-
-        source, self._frames = self._go_near(start), None  # After an error, start afresh.
-        for self._start, self._data in in_order(jobs(), self._threads):  # noqa: B020
-            yield self._data[max(start - self._start, 0) : stop - self._start]
-        self._frames = source
-
-    def _buffered(self) -> U8:
-        if self.closed:
-            raise ValueError("I/O operation on closed file")
-        skip = self._position - self._start
-        return self._data[skip:] if skip >= 0 else _NOTHING
-
-    def read(self, size: int | None = -1) -> bytes:
-        size = 1 << 63 if size is None or size < 0 else size
-        pieces = [self._buffered()[:size]]
-        if len(pieces[0]) < size:
-            pieces += self._decoded(self._position + len(pieces[0]), self._position + size)
-        data = b"".join(pieces)  # type: ignore[arg-type]
-        self._position += len(data)
-        return data
-
-    def peek(self, size: int = 0) -> bytes:
-        if not len(self._buffered()):
-            list(self._decoded(self._position, self._position + 1))
-        return self._buffered()[: max(size, 512)].tobytes()
-
-    def read1(self, size: int = -1) -> bytes:
-        self.peek()
-        available = len(self._buffered())
-        return self.read(available if size < 0 else min(size, available))
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._buffered()
-        if whence == io.SEEK_END:
-            list(self._decoded(1 << 63, 1 << 63))
-        elif whence not in (io.SEEK_SET, io.SEEK_CUR):
-            raise ValueError(f"invalid whence: {whence}")
-        position = int(offset) + (0, self._position, self._next)[whence]
-        if position < 0:
-            raise ValueError(f"negative seek position {position}")
-        self._position = position
-        return position
-
-    def close(self) -> None:
-        super().close()
-        self._data = _NOTHING
-        if self._owned:
-            self._source.close()
+@atexit.register
+def _flush_writers() -> None:
+    """Later, their sinks may be closed first. They stay open, for other exit handlers to use."""
+    with ExitStack() as each:  # One that fails does not stop the others.
+        for writer in list(_writers):
+            each.callback(_flush, writer)
 
 
-class _Writer(io.BufferedIOBase):
-    """Holds back a frame, since only `close` shows which is the last."""
+def _require_whole(file: BinaryIO) -> None:
+    """Readers stop at the first fault, so nothing appended after one could ever be read."""
+    if not file.seek(0, io.SEEK_END):
+        return
+    try:
+        if indexed := IndexedFile.find(file, 0):
+            found = indexed.frames_at(indexed.size)[1]
+        else:
+            file.seek(0)
+            found = frames(StreamCursor(file))
+        deque(found, maxlen=1)[0].decode()
+    except (CorruptDataError, LimitError) as error:
+        raise type(error)(
+            f"cannot append, since the file does not end as a whole .2p file does: {error}"
+        ) from None
 
-    def __init__(self, sink: BinaryIO, owned: bool, options: Options) -> None:
-        self._sink, self._owned = sink, owned
-        self._writer = FileWriter(partial(write_all, sink), Content(), options, None)
-        self._frame = np.empty(options.frame_size, np.uint8)
-        self._filled = self._position = 0
-        self._sound = True
 
-    def writable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._position
-
-    def write(self, data: Any) -> int:
-        if self.closed or not self._sound:
-            raise ValueError("write to a file that is closed, or whose last write failed")
-        left = given = as_bytes(data)
-        self._sound = False
-        while len(left):
-            if self._filled == len(self._frame):
-                self._writer.add(self._frame, 8 * self._filled, False)
-                self._frame, self._filled = np.empty_like(self._frame), 0
-            taken, left = np.split(left, [len(self._frame) - self._filled])
-            self._frame[self._filled : self._filled + len(taken)] = taken
-            self._filled += len(taken)
-        self._sound = True
-        self._position += len(given)
-        return len(given)
-
-    def close(self) -> None:
-        if self.closed:
+def _check_before_appending(sink: Any, owned: bool) -> None:
+    """A caller's own file object may hold something else before the .2p data; a path may not."""
+    with ExitStack() as stack:
+        name = getattr(sink, "name", None)
+        if all(getattr(sink, able, bool)() for able in ("readable", "seekable")):
+            stack.callback(sink.seek, sink.tell())
+            file = sink
+        elif isinstance(sink, io.BufferedWriter | io.FileIO) and _names_it(name, sink.fileno()):
+            sink.flush()
+            file = stack.enter_context(builtins.open(name, "rb"))  # type: ignore[arg-type]
+        else:
             return
-        try:
-            if self._sound:  # After a failed write the file must not look whole.
-                self._writer.add(self._frame[: self._filled], 8 * self._filled, True)
-        finally:
-            super().close()
-            self._writer.close()
-            if self._owned:
-                self._sink.close()
+        file.seek(0)
+        if owned or MAGIC.startswith(file.read(len(MAGIC))):
+            _require_whole(file)
+
+
+def _names_it(name: Any, descriptor: int) -> bool:
+    is_file = isinstance(name, str | bytes) and os.path.isfile(name)
+    return is_file and os.path.samestat(os.stat(name), os.fstat(descriptor))
 
 
 def open(
@@ -197,10 +96,19 @@ def open(
     if "t" not in mode and (encoding, errors, newline) != (None, None, None):
         raise OptionError("encoding, errors and newline need a text mode")
     owned = isinstance(file, str | bytes | os.PathLike)
-    inner: Any = builtins.open(file, mode[0] + "b") if owned else file  # type: ignore[arg-type]  # noqa: SIM115
-    binary: Any
-    if mode[0] == "r":
-        binary = _Reader(inner, owned, checked.threads)
-    else:
-        binary = _Writer(inner, owned, checked)
-    return io.TextIOWrapper(binary, encoding, errors, newline) if "t" in mode else binary
+    with ExitStack() as on_error:
+        inner: Any = file
+        if owned:
+            inner = on_error.enter_context(builtins.open(file, mode[0] + "b"))  # type: ignore[arg-type]
+        if mode[0] == "a":
+            _check_before_appending(inner, owned)
+        reads = mode[0] == "r"
+        opened: Any = (
+            Reader(inner, owned, checked.threads) if reads else Writer(inner, owned, checked)
+        )
+        on_error.pop_all()
+    if "t" in mode:
+        opened = io.TextIOWrapper(opened, encoding, errors, newline)
+    if not reads:
+        _writers.add(opened)
+    return opened

@@ -1,11 +1,12 @@
 """Whatever a caller passes as data, as packed bits."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from bitarray import bitarray
 
-from twopart.errors import InputError
+from twopart.buffers import buffer_of, refuse_masked
 from twopart.format.content import Content, Form
 from twopart.jit.kernel import ConstU8
 from twopart.models.hint import Hint
@@ -13,21 +14,34 @@ from twopart.models.hint import Hint
 
 class Packed(NamedTuple):
     data: ConstU8
+    """May be the caller's own memory: code only a `snapshot` of it."""
     n_bits: int
     content: Content
     hint: Hint | None = None
 
 
-def as_bytes(data: Any) -> ConstU8:
-    try:
-        view = memoryview(data)
-    except (TypeError, ValueError):
-        raise InputError(f"expected bytes, not {type(data).__name__}") from None
+def as_bytes(data: Any, expected: str = "bytes") -> ConstU8:
+    view = buffer_of(data, expected)
     return np.frombuffer(view if view.c_contiguous and view.nbytes else view.tobytes(), np.uint8)
+
+
+def snapshot(data: ConstU8) -> ConstU8:
+    """The same bytes, where no other thread or process can change them.
+
+    The encoder reads its input several times, and sizes buffers from what it saw before. Only
+    `bytes` cannot change: a read-only array or memory map may be written through another view.
+    """
+    owner: Any = data
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    # An array that numpy has unpickled writes into its `bytes`, and shows that by being writable.
+    return data if type(owner) is bytes and not data.flags.writeable else data.copy()
 
 
 def array_bits(array: np.ndarray[Any, Any]) -> ConstU8:
     """Its elements in C order: a bit for each bool, else their bytes."""
+    if np.lib.format.drop_metadata(array.dtype) is not array.dtype:
+        warnings.warn("the metadata of this array's dtype is not stored", stacklevel=4)
     if array.dtype.kind == "b":
         return np.packbits(array)
     if not array.nbytes:
@@ -42,15 +56,10 @@ def packed(data: Any) -> Packed:
         plain = data if form == Form.BITS and not data.padbits else bitarray(data, "big").tobytes()
         return Packed(as_bytes(plain), len(data), Content(form), Hint(1, False))
     if isinstance(data, np.ndarray | np.generic):
-        if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
-            raise InputError("a masked array would lose its mask; pass .data and .mask separately")
+        refuse_masked(data)
         array = np.asarray(data)
         content = Content.of_array(array.dtype, array.shape)
         hint = Hint.of_array(array.dtype, array.shape)
         return Packed(array_bits(array), content.n_bits or 0, content, hint)
-    try:
-        octets = as_bytes(data)
-    except InputError:
-        name = type(data).__name__
-        raise InputError(f"expected bytes, a bitarray or a numpy array, not {name}") from None
+    octets = as_bytes(data, "bytes, a bitarray or a numpy array")
     return Packed(octets, 8 * len(octets), Content())

@@ -10,7 +10,7 @@ import numpy as np
 from bitarray import bitarray
 
 from twopart.api.buffers import Output
-from twopart.api.inputs import Packed, as_bytes, packed
+from twopart.api.inputs import Packed, as_bytes, packed, snapshot
 from twopart.api.streams import Tally, write_codeword
 from twopart.coders.fields import Cursor, Piece, enough_memory
 from twopart.errors import InputError, LimitError
@@ -35,7 +35,7 @@ _SMALL = 1 << 20
 
 
 def _pieces(data: ConstU8, size: int) -> Iterator[ConstU8]:
-    return (data[start : start + size] for start in range(0, max(len(data), 1), size))
+    return (snapshot(data[start : start + size]) for start in range(0, max(len(data), 1), size))
 
 
 def _codeword(source: Packed, options: Options) -> tuple[bytes, Ledger]:
@@ -140,7 +140,12 @@ def joined_bits(pieces: Iterable[tuple[ConstU8, int]], form: Form) -> bitarray:
         end = len(bits) + n_bits
         bits.frombytes(data.data)  # type: ignore[arg-type]
         del bits[end:]
-    return bitarray(bits, "little") if form == Form.LITTLE_BITS else bits
+    bits = bitarray(bits, "little") if form == Form.LITTLE_BITS else bits
+    # The buffer shows the pad bits too, and only filling the last byte clears them.
+    length = len(bits)
+    bits.fill()
+    del bits[length:]
+    return bits
 
 
 def decompress_bits(
@@ -167,7 +172,7 @@ def decompress_array(
     _decode_all(listed, out, threads)
     if content.form != Form.ARRAY or n_files > 1:
         raise InputError("this was not compressed from one array; use twopart.decompress")
-    return np.ndarray(content.shape, content.dtype, out)
+    return content.array(out, content.shape)
 
 
 def decompress_raw(

@@ -27,12 +27,8 @@ _WORTH_A_SEARCH = 256
 
 def _alike(a: Content, b: Content) -> bool:
     """The same but for length."""
-    return (a.form, a.dtype, a.shape[1:], len(a.shape)) == (
-        b.form,
-        b.dtype,
-        b.shape[1:],
-        len(b.shape),
-    )
+    same_axes = len(a.shape) == len(b.shape) and a.shape[1:] == b.shape[1:]
+    return a.form == b.form and same_axes and a.dtype == b.dtype
 
 
 def _listed(name: str, records: Any) -> list[Any]:
@@ -154,7 +150,7 @@ class Model:
             return memory.joined_bits([(data, n_bits)], content.form)
         shape = (n_bits // self._saved.unit, *content.shape[1:])
         output = content.output(data, n_bits) if content.is_bool else data.copy()
-        return np.ndarray(shape if content.shape or shape != (1,) else (), content.dtype, output)
+        return content.array(output, shape if content.shape or shape != (1,) else ())
 
     def decode(self, record: Any, *, max_size: int | None = DEFAULT_MAX_SIZE) -> Any:
         """What was encoded: bytes, a bitarray or an array.

@@ -11,7 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from twopart.coders.inputs import Floats, as_bits, as_floats, as_numbers, refusal, spread
+from twopart.coders.inputs import (
+    Floats,
+    as_bits,
+    as_floats,
+    as_numbers,
+    own_floats,
+    refusal,
+    spread,
+)
 from twopart.coders.stack import (
     SLOTS,
     Pile,
@@ -224,13 +232,13 @@ class Categorical(Distribution):
     """Symbols from 0 to K − 1, with their K probabilities along the last axis of `p`."""
 
     def __init__(self, p: ArrayLike) -> None:
-        p = as_floats("a probability", p)
+        p = own_floats("a probability", p)
         if p.ndim == 0 or p.shape[-1] == 0:
             raise InputError("Categorical needs an axis of probabilities, one for each symbol")
         self.shape, self._size = p.shape[:-1], p.shape[-1]
         if self._size > MAX_SYMBOLS:
             raise LimitError(f"Categorical takes at most {MAX_SYMBOLS} symbols, not {self._size}")
-        self._p: Floats = p.reshape(-1, self._size).copy()
+        self._p: Floats = p.reshape(-1, self._size)
         self._rows = np.arange(len(self._p)).reshape(self.shape)
         self._starts = np.empty(len(self._p) * (self._size + 1), np.int64)
         if (row := _tabulate(self._p.ravel(), self._size, self._starts)) >= 0:

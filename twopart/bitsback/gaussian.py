@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from twopart.bitsback.distributions import MAX_SYMBOLS, Distribution, Shape, Symbols, as_symbols
-from twopart.coders.inputs import as_floats
+from twopart.coders.inputs import own_floats
 from twopart.coders.stack import (
     SLOTS,
     Pile,
@@ -57,8 +57,8 @@ class Grid:
     """Cells of the real line, cut at the rising `edges`. `points[s]` stands for cell s."""
 
     def __init__(self, edges: ArrayLike, points: ArrayLike) -> None:
-        cuts = as_floats("an edge", edges, -_HUGE, _HUGE)
-        self.points = as_floats("a point", points, -_HUGE, _HUGE).copy()
+        cuts = own_floats("an edge", edges, -_HUGE, _HUGE)
+        self.points = own_floats("a point", points, -_HUGE, _HUGE)
         self.size = whole_number("the number of cells", self.points.size, 2, MAX_SYMBOLS)
         if self.points.ndim != 1 or cuts.shape != (self.size - 1,) or (np.diff(cuts) <= 0).any():
             raise InputError("a grid needs a row of points and, between them, rising edges")
@@ -135,8 +135,8 @@ class Gaussian(Distribution):
     """The cells of `grid` that draws from N(mean, std²) fall in."""
 
     def __init__(self, mean: ArrayLike, std: ArrayLike, grid: Grid) -> None:
-        self._mean = as_floats("a mean", mean, -_HUGE, _HUGE).copy()
-        self._std = as_floats("a standard deviation", std, 0.0, _HUGE).copy()
+        self._mean = own_floats("a mean", mean, -_HUGE, _HUGE)
+        self._std = own_floats("a standard deviation", std, 0.0, _HUGE)
         self._edges, self._size = grid._edges, len(grid._edges) - 1
         self.shape = self._mean.shape
         if self._std.shape != self.shape:

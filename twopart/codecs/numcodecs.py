@@ -7,6 +7,7 @@ from numcodecs.abc import Codec
 from numcodecs.compat import ensure_contiguous_ndarray, ndarray_copy
 
 import twopart
+from twopart.buffers import buffer_of
 from twopart.codecs.configuration import NAME, Configuration
 from twopart.errors import CorruptDataError
 from twopart.options import DEFAULT_MAX_SIZE
@@ -26,8 +27,14 @@ class Twopart(Configuration, Codec):  # type: ignore[misc]
 
     def encode(self, buf: Any) -> bytes:
         if not isinstance(buf, np.ndarray):
-            return self._compress(memoryview(buf).tobytes("A"))
-        return self._compress(buf.T if np.isfortran(buf) else buf)
+            return self._compress(buffer_of(buf).tobytes("A"))
+        array = buf.T if np.isfortran(buf) else buf
+        if array.dtype.kind == "b":
+            # A bool is coded as one bit, which would not keep any byte but 0 and 1.
+            octets = array.view(np.uint8).copy()
+            return self._compress(octets if octets.max(initial=0) > 1 else octets.view(np.bool_))
+        # Only bytes come back, so a dtype's metadata is no loss here.
+        return self._compress(array.view(np.lib.format.drop_metadata(array.dtype)))
 
     def decode(self, buf: Any, out: Any = None) -> Any:
         size = DEFAULT_MAX_SIZE if out is None else ensure_contiguous_ndarray(out).nbytes

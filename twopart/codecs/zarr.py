@@ -36,6 +36,23 @@ def _little(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype.newbyteorder("<")
 
 
+def _as_declared(array: np.ndarray[Any, Any], spec: ArraySpec) -> np.ndarray[Any, Any]:
+    """The array's little-endian bytes, with the dtype and shape that `spec` declares.
+
+    A filter may hand on another dtype or shape than it declares, as BitRound and Delta do. Zarr's
+    own serializer keeps the bytes, and the filter relies on that, so values are never converted.
+    """
+    dtype = _little(spec.dtype.to_native_dtype())
+    array = array.astype(_little(array.dtype), copy=False)
+    if (array.dtype, array.shape) == (dtype, spec.shape):
+        return array.view(dtype)
+    if array.nbytes != math.prod(spec.shape) * dtype.itemsize:
+        raise InputError(
+            f"a filter gave {array.dtype} {array.shape}, but declares {dtype} {spec.shape}"
+        )
+    return array.ravel().view(dtype).reshape(spec.shape)
+
+
 @dataclass(frozen=True, init=False)
 class TwopartCodec(Configuration, ArrayBytesCodec):
     """Pass it as `serializer`, with `compressors=None`.
@@ -62,10 +79,9 @@ class TwopartCodec(Configuration, ArrayBytesCodec):
         raise NotImplementedError("the size of a compressed chunk depends on its values")
 
     def _encode_sync(self, chunk: NDBuffer, spec: ArraySpec) -> Buffer:
-        dtype, fitted = _little(spec.dtype.to_native_dtype()), self.fitted
-        if fitted and fitted.dtype is not None and _little(fitted.dtype) == dtype:
-            dtype = fitted.dtype
-        array = chunk.as_numpy_array().astype(dtype, copy=False)
+        array, fitted = _as_declared(chunk.as_numpy_array(), spec), self.fitted
+        if fitted and fitted.dtype is not None and _little(fitted.dtype) == array.dtype:
+            array = array.astype(fitted.dtype, copy=False)
         return spec.prototype.buffer.from_bytes(self._compress(array))
 
     def _decode_sync(self, chunk: Buffer, spec: ArraySpec) -> NDBuffer:

@@ -73,6 +73,11 @@ def as_floats(name: str, values: ArrayLike, least: float = 0.0, most: float = 1.
     return array
 
 
+def own_floats(name: str, values: ArrayLike, least: float = 0.0, most: float = 1.0) -> Floats:
+    """`as_floats` of a copy, so that what is checked cannot change before a kernel relies on it."""
+    return as_floats(name, np.array(as_numbers(name, values), np.float64, order="C"), least, most)
+
+
 def spread(name: str, values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """`values` broadcast to `shape`."""
     if values.shape == shape:

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -17,9 +18,11 @@ from twopart.jit.kernel import U8
 MAGIC = b"\x892P"
 VERSION = 1
 MAX_RANK = 64
+_MOST = 2**63 - 1
 MAX_DTYPE_BYTES = 1 << 20
 _DTYPE_STR = re.compile(r"[<>|][biufcmMSUV][0-9]+(\[([1-9][0-9]{0,9})?[A-Za-z]{1,2}\])?")
 """Checked first, since a string such as "<M8[s/0]" kills the process in numpy's parser."""
+_DTYPE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{1,63}")
 _REVERSED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
@@ -40,9 +43,15 @@ def _describe(dtype: np.dtype[Any]) -> Any:
     return {"fields": described, "itemsize": dtype.itemsize}
 
 
+class _Unregistered(Exception):
+    """The name of a dtype that no imported package has given to numpy."""
+
+
 def _rebuild(description: Any) -> np.dtype[Any]:
     if isinstance(description, str):
         known = _DTYPE_STR.fullmatch(description) or description in np.sctypeDict
+        if not known and _DTYPE_NAME.fullmatch(description):
+            raise _Unregistered(description)
         if not known or _describe(np.dtype(description)) != description:
             raise ValueError(description)
         return np.dtype(description)
@@ -60,26 +69,41 @@ def _rebuild(description: Any) -> np.dtype[Any]:
     return dtype
 
 
+def _parse(text: bytes) -> np.dtype[Any]:
+    try:
+        dtype = _rebuild(json.loads(text))
+    except (TypeError, ValueError, LookupError, OverflowError, RecursionError, SyntaxError):
+        raise CorruptDataError(f"damaged: {text[:80]!r} is not a dtype") from None
+    if dtype.hasobject or dtype.subdtype:
+        raise CorruptDataError("damaged: no array can have this dtype")
+    return dtype
+
+
+def _check_extent(shape: tuple[int, ...], itemsize: int) -> None:
+    within("the extent of the array", math.prod(filter(None, shape)) * max(itemsize, 1), _MOST)
+
+
 @dataclass(frozen=True)
 class Content:
     """Frames hold bits, packed most significant first; this says what they stand for."""
 
     form: Form = Form.BYTES
-    dtype: np.dtype[Any] = np.dtype(np.uint8)  # noqa: RUF009
+    dtype_text: bytes = b'"|u1"'
+    """JSON, as written: checksums cover it, however this numpy would spell the dtype."""
     shape: tuple[int, ...] = ()
 
     @classmethod
     def of_array(cls, dtype: np.dtype[Any], shape: tuple[int, ...]) -> "Content":
         if dtype.hasobject:
             raise InputError(f"dtype {dtype} holds Python objects, not values of a fixed size")
-        content = cls(Form.ARRAY, dtype, shape)
         try:
-            kept = cls.read(Cursor(content.header[len(MAGIC) :])).dtype == dtype
+            text = json.dumps(_describe(dtype), separators=(",", ":")).encode()
+            content = cls.read(Cursor(cls(Form.ARRAY, text, shape).header[len(MAGIC) :]))
+            if content._known_dtype is not None and content._known_dtype == dtype:
+                return content
         except (TypeError, CorruptDataError):
-            kept = False
-        if not kept:
-            raise InputError(f"dtype {dtype} cannot be recorded; pass a view with a plain dtype")
-        return content
+            pass
+        raise InputError(f"dtype {dtype} cannot be recorded; pass a view with a plain dtype")
 
     @classmethod
     def read(cls, cursor: Cursor) -> "Content":
@@ -91,25 +115,40 @@ class Content:
             return cls(Form(form))
         text = bytes(cursor.take(cursor.varint("the size of the dtype", MAX_DTYPE_BYTES)))
         rank = cursor.varint("the rank of the array", MAX_RANK)
-        shape = tuple(cursor.varint("an axis of the array", 2**63 - 1) for _ in range(rank))
-        try:
-            dtype = _rebuild(json.loads(text))
-        except (TypeError, ValueError, LookupError, OverflowError, RecursionError, SyntaxError):
-            raise CorruptDataError(
-                f"damaged, or its dtype is unknown here: {text[:80]!r}"
-            ) from None
-        if dtype.hasobject or dtype.subdtype:
-            raise CorruptDataError("damaged: no array can have this dtype")
-        extent = math.prod(filter(None, shape)) * max(dtype.itemsize, 1)
-        within("the extent of the array", extent, 2**63 - 1)
-        content = cls(Form.ARRAY, dtype, shape)
-        # Checksums cover the bytes that were written, however this numpy would spell the dtype.
-        vars(content)["_dtype_text"] = text
+        shape = tuple(cursor.varint("an axis of the array", _MOST) for _ in range(rank))
+        content = cls(Form.ARRAY, text, shape)
+        _check_extent(shape, getattr(content._known_dtype, "itemsize", 1))
         return content
 
     @cached_property
-    def _dtype_text(self) -> bytes:
-        return json.dumps(_describe(self.dtype), separators=(",", ":")).encode()
+    def _known_dtype(self) -> np.dtype[Any] | None:
+        """None if it needs a package that has not been imported. Its bytes decode all the same."""
+        try:
+            return _parse(self.dtype_text)
+        except _Unregistered:
+            return None
+
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        if self._known_dtype is not None:
+            return self._known_dtype
+        # The one package that is ever imported for this: a name from a file must not choose one.
+        with suppress(ImportError):
+            import ml_dtypes  # noqa: F401
+        try:
+            return _parse(self.dtype_text)
+        except _Unregistered as name:
+            raise InputError(
+                f"numpy does not know the dtype {name}: install ml_dtypes, or import the package "
+                "that defines it. twopart.decompress gives the bytes without it"
+            ) from None
+
+    def array(self, output: U8, shape: tuple[int, ...]) -> np.ndarray[Any, Any]:
+        """The array whose bytes these are. Its item size may be known only now."""
+        _check_extent(shape, self.dtype.itemsize)
+        if len(output) != math.prod(shape) * self.dtype.itemsize:
+            raise CorruptDataError("damaged: the bytes do not add up to the array's size")
+        return np.ndarray(shape, self.dtype, output)
 
     @cached_property
     def header(self) -> bytes:
@@ -117,16 +156,16 @@ class Content:
         if self.form != Form.ARRAY:
             return start
         sizes = b"".join(map(varint, (len(self.shape), *self.shape)))
-        return start + varint(len(self._dtype_text)) + self._dtype_text + sizes
+        return start + varint(len(self.dtype_text)) + self.dtype_text + sizes
 
     @cached_property
     def is_bool(self) -> bool:
-        return self.dtype.kind == "b"
+        return self._known_dtype is not None and self._known_dtype.kind == "b"
 
     @cached_property
     def n_bits(self) -> int | None:
-        """The length that an array's frames must add up to."""
-        if self.form != Form.ARRAY:
+        """The length that an array's frames must add up to, if its dtype is known."""
+        if self.form != Form.ARRAY or self._known_dtype is None:
             return None
         return math.prod(self.shape) * (1 if self.is_bool else 8 * self.dtype.itemsize)
 

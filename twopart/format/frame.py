@@ -1,12 +1,15 @@
 """One frame: flags, sizes, a model's payload, and a checksum that also fixes its place."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from twopart.coders.fields import Cursor, Piece, enough_memory, varint
-from twopart.errors import CorruptDataError
+from twopart.errors import CorruptDataError, LimitError
 from twopart.format.content import Content, Form
 from twopart.jit.kernel import U8, ConstU8
 from twopart.models import choice
@@ -43,6 +46,24 @@ def pack(
     return [header, *payload.pieces, checksum(content, start, header, data)]
 
 
+class Place(NamedTuple):
+    """Where a frame stands, counted across joined files."""
+
+    number: int = 1
+    offset: int = 0
+    """Of its output."""
+
+    @contextmanager
+    def blamed(self, size: int | None) -> Iterator[None]:
+        """Name the frame in an error, with the `size` bytes of output that it holds, if known."""
+        try:
+            yield
+        except (CorruptDataError, LimitError) as error:
+            stop = "" if size is None else self.offset + size
+            held = f"frame {self.number}, which holds bytes {self.offset}:{stop} of the original"
+            raise type(error)(f"{error} (in {held})") from None
+
+
 @dataclass
 class Frame:
     """A frame that has been read but not yet decoded."""
@@ -57,6 +78,7 @@ class Frame:
     check: bytes
     model: Latest | None = None
     """The latest context model, this frame's own included."""
+    place: Place = Place()  # noqa: RUF009
 
     @classmethod
     def read(cls, cursor: Cursor, content: Content, start: int) -> "Frame":
@@ -86,13 +108,17 @@ class Frame:
 
     def decode(self, out: U8 | None = None) -> tuple[U8, Account]:
         """Its packed bits, checked, in `out` or a new array."""
+        with self.place.blamed(self.output_size):
+            return self._decode(out)
+
+    def _decode(self, out: U8 | None) -> tuple[U8, Account]:
         with enough_memory(f"a frame of {self.size} bytes"):
             out = np.empty(self.size, np.uint8) if out is None else out
             given = (self.kind, self.variant, self.payload, self.model)
             account = choice.decode(*given, out, self.n_bits)
         header = _header(self.kind, self.variant, self.last, self.n_bits, len(self.payload))
         if checksum(self.content, self.start, header, out) != self.check:
-            raise CorruptDataError("damaged: a frame does not match its checksum")
+            raise CorruptDataError("damaged: the checksum does not match")
         check_padding(out, self.n_bits)
         return out, account
 

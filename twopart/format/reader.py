@@ -2,13 +2,13 @@
 
 import io
 from array import array
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import BinaryIO
 
 from twopart.coders.fields import Cursor
 from twopart.errors import CorruptDataError
 from twopart.format.content import MAGIC, Content
-from twopart.format.frame import Frame
+from twopart.format.frame import Frame, Place
 from twopart.format.index import TRAILER, Index
 from twopart.models.hypothesis import Latest
 from twopart.models.payload import Kind
@@ -49,40 +49,44 @@ def read_content(cursor: Cursor, first: bool) -> Content | None:
     raise CorruptDataError("not in twopart's format")
 
 
+def _checked_frame(cursor: Cursor, content: Content, index: Index) -> Frame:
+    before = cursor.position
+    frame = Frame.read(cursor, content, index.n_bits // 8)
+    index.add(frame.kind, cursor.position - before, frame.n_bits)
+    if frame.start and not index.frame_size >= frame.size >= index.frame_size * (not frame.last):
+        raise CorruptDataError("damaged: the frames are not of one size")
+    if content.n_bits is not None and (
+        index.n_bits > content.n_bits or frame.last != (index.n_bits == content.n_bits)
+    ):
+        raise CorruptDataError("damaged: the frames do not add up to the array's size")
+    return frame
+
+
 def _frames_from(
-    cursor: Cursor, content: Content, index: Index, latest: Latest | None
-) -> Iterator[Frame]:
+    cursor: Cursor, content: Content, index: Index, latest: Latest | None, place: Place
+) -> Generator[Frame, None, Place]:
     """The rest of one file. `index` lists the frames before the cursor."""
     while True:
-        before = cursor.position
-        frame = Frame.read(cursor, content, index.n_bits // 8)
-        index.add(frame.kind, cursor.position - before, frame.n_bits)
-        if frame.start and not index.frame_size >= frame.size >= index.frame_size * (
-            not frame.last
-        ):
-            raise CorruptDataError("damaged: the frames are not of one size")
-        if content.n_bits is not None and (
-            index.n_bits > content.n_bits or frame.last != (index.n_bits == content.n_bits)
-        ):
-            raise CorruptDataError("damaged: the frames do not add up to the array's size")
+        with place.blamed(content.output_size(8 * index.frame_size) or None):
+            frame = _checked_frame(cursor, content, index)
         if frame.kind == Kind.CONTEXT:
             latest = Latest(frame.payload)
-        frame.model = latest
+        frame.model, frame.place = latest, place
+        place = Place(place.number + 1, place.offset + frame.output_size)
         if frame.last:
             expected = index.to_bytes(content)
             if cursor.take(len(expected)) != expected:
                 raise CorruptDataError("damaged: the index does not match the frames")
         yield frame
         if frame.last:
-            return
+            return place
 
 
 def frames(cursor: Cursor) -> Iterator[Frame]:
     """Every frame, in order."""
-    first = True
-    while content := read_content(cursor, first):
-        yield from _frames_from(cursor, content, Index(), None)
-        first = False
+    place = Place()
+    while content := read_content(cursor, place.number == 1):
+        place = yield from _frames_from(cursor, content, Index(), None, place)
 
 
 class IndexedFile:
@@ -130,4 +134,5 @@ class IndexedFile:
                 self._latest = {bringer: Latest(payload)}
             latest = self._latest[bringer]
         before = Index(self._index.entries[:number], 8 * size * number, size)
-        return number * step, _frames_from(self._at(number), self._content, before, latest)
+        place = Place(number + 1, number * step)
+        return place.offset, _frames_from(self._at(number), self._content, before, latest, place)

@@ -66,6 +66,8 @@ class SavedModel:
             pipeline.sorts
             or not self.n_bits
             or self.content.n_bits not in (None, self.n_bits)
+            or not all(self.content.shape)
+            or not self.unit
             or self.n_bits % self.unit
             or (self._n_lanes and not runs_on_lanes(coded_bits, self._n_lanes, forest))
         ):
@@ -93,8 +95,9 @@ class SavedModel:
         mode, prefix = (Mode.USUAL, b"") if n_bits == self.n_bits else (Mode.RESIZED, length)
         records, size = [], rows.shape[1]
         for first in range(0, len(rows), step):
-            some = rows[first : first + step]
-            joined, start = some.tobytes(), 0
+            # The code and the checksum come from one copy, since the caller's rows may change.
+            joined, start = rows[first : first + step].tobytes(), 0
+            some = np.frombuffer(joined, np.uint8).reshape(min(step, len(rows) - first), size)
             for body in self._coder.encode(some, n_lanes):
                 data = joined[start : (start := start + size)]
                 if body is not None and len(body) <= size:

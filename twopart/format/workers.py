@@ -1,9 +1,10 @@
 """Frames on threads, with results in order and memory bounded."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Generic, TypeVar
 
 _Result = TypeVar("_Result")
@@ -15,50 +16,82 @@ def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Workers(Generic[_Result]):
-    """Threads start at the first job that is not also the last, and end with this object's use.
+def _is_exiting() -> bool:
+    """Whether this is an exit handler or a finaliser: a thread started now might be cut off."""
+    main = threading.main_thread()
+    return threading.get_ident() == main.ident and not main.is_alive()
 
-    So a small input never pays for a thread, and no pool is left to be inherited through fork.
+
+class Workers(Generic[_Result]):
+    """Runs jobs in the order given, so a job may wait for an earlier one but not for a later.
+
+    A thread ends as soon as no job is waiting. So none is left for the interpreter to wait for, or
+    for a fork to lose, and jobs still run at exit, when the standard library's pool refuses them.
     """
 
     def __init__(self, threads: int | None) -> None:
         self._threads = threads
-        self._pool: ThreadPoolExecutor | None = None
+        self._lock = threading.Lock()
+        self._running = 0
+        self._waiting: deque[tuple[Callable[[], _Result], Future[_Result]]] = deque()
         self._pending: deque[tuple[Future[_Result], int]] = deque()
         self._held = 0
 
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._waiting:
+                    self._running -= 1
+                    return
+                job, future = self._waiting.popleft()
+            try:
+                future.set_result(job())
+            except BaseException as error:
+                future.set_exception(error)
+
     def submit(self, job: Callable[[], _Result], size: int, last: bool) -> Iterator[_Result]:
         """Start a job on `size` bytes, and yield the results that must be taken before the next."""
-        if self._pool is None:
-            threads = 1 if last else self._threads or available_cores()
-            if threads == 1:
-                yield job()
-                return
-            self._threads = min(threads, max(2, _BYTES_AT_WORK // max(size, 1)))
-            self._pool = ThreadPoolExecutor(self._threads, "twopart")
-        self._pending.append((self._pool.submit(job), size))
-        self._held += size
-        while self._full() or (last and self._pending):
-            future, size = self._pending.popleft()
-            self._held -= size
-            yield future.result()
+        threads = 1 if last and not self._pending else self._threads or available_cores()
+        if threads == 1 or _is_exiting():
+            yield from self.drain()
+            yield job()
+            return
+        threads = min(threads, max(2, _BYTES_AT_WORK // max(size, 1)))
+        self._start(job, size, threads)
+        while self._full(threads) or (last and self._pending):
+            yield self._oldest()
 
-    def _full(self) -> bool:
+    def _start(self, job: Callable[[], _Result], size: int, threads: int) -> None:
+        future: Future[_Result] = Future()
+        self._pending.append((future, size))
+        self._held += size
+        with self._lock:
+            self._waiting.append((job, future))
+            if self._running >= threads:
+                return
+            self._running += 1
+        try:
+            threading.Thread(target=self._work, name="twopart", daemon=False).start()
+        except RuntimeError:  # No thread can be started: at the system's limit, or near exit.
+            self._work()
+
+    def _full(self, threads: int) -> bool:
         waiting = len(self._pending)
-        return waiting > 2 * (self._threads or 1) or (waiting > 2 and self._held > _BYTES_AT_WORK)
+        return waiting > 2 * threads or (waiting > 2 and self._held > _BYTES_AT_WORK)
+
+    def _oldest(self) -> _Result:
+        future, size = self._pending.popleft()
+        self._held -= size
+        return future.result()
 
     def drain(self) -> Iterator[_Result]:
         while self._pending:
-            yield self._pending.popleft()[0].result()
+            yield self._oldest()
 
     def close(self) -> None:
-        """Does not wait for running jobs, so that an interrupt is prompt."""
-        if self._pool is not None:
-            # Newest first: a job that has started may be waiting for those before it.
-            for future, _ in reversed(self._pending):
-                if not future.cancel():
-                    break
-            self._pool.shutdown(wait=False)
+        """Drop the jobs not yet started. Does not wait for others, so an interrupt is prompt."""
+        with self._lock:
+            self._waiting.clear()
 
 
 def in_order(

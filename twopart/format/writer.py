@@ -33,8 +33,10 @@ class FileWriter:
         self._index = Index()
         self._start = 0
 
-    def add(self, data: ConstU8, n_bits: int, last: bool) -> None:
-        encode = self._chooser.job(data, n_bits, self._start, last)
+    def add(self, data: ConstU8, n_bits: int, last: bool, stored: bool = False) -> None:
+        """A `stored` frame is not modelled, whatever the options say."""
+        as_it_is = partial(Payload, Kind.STORED, 0, [data])
+        encode = as_it_is if stored else self._chooser.job(data, n_bits, self._start, last)
         job = partial(self._pack, encode, self._start, data, n_bits, last)
         self._start += len(data)
         for kind, bits, pieces in self._workers.submit(job, len(data), last):

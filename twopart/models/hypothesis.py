@@ -49,6 +49,12 @@ class Hypothesis:
         (row,) = reader.numbers(the_length_of_a_row=MAX_ROW)
         return cls(pipeline, Forest.read(reader, pipeline.coded_width), row)
 
+    def as_received(self) -> "Hypothesis":
+        """What a decoder makes of its part one. Data is only ever coded under this."""
+        writer = ColumnWriter()
+        self.write(writer)
+        return Hypothesis.read(ColumnReader(writer.finish()[0]), {})
+
     def in_words(self) -> list[str]:
         pipeline, forest = self.pipeline, self.forest
         unit = {1: "bit", 8: "byte"}.get(pipeline.width, "element")

@@ -77,7 +77,7 @@ def as_fit(plan: Plan, growth: Growth, laned: bool, effort: Effort) -> Fit:
     source, forest, predictor = growth.source, forest_of(growth), plan.pipeline.predictor
     row = plan.layout.geometry.row
     used = forest.reach >= (row - 1) * source.width or (predictor and row in predictor.lags)
-    hypothesis = Hypothesis(plan.pipeline, forest, row if used else 0)
+    hypothesis = Hypothesis(plan.pipeline, forest, row if used else 0).as_received()
     rate = growth.bits / max(source.elements * source.width, 1)
     loss = growth.loss_a_lane() / source.strings.number if laned else None
     return Fit(plan, hypothesis, growth.bits, rate, loss, effort)

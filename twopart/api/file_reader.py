@@ -1,0 +1,143 @@
+"""A .2p file as a file object that reads and seeks."""
+
+import io
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import BinaryIO, SupportsIndex
+
+import numpy as np
+
+from twopart.api.file_base import CompressedFile
+from twopart.format.frame import Frame
+from twopart.format.reader import IndexedFile, StreamCursor, frames
+from twopart.format.workers import in_order
+from twopart.jit.kernel import U8
+
+_END = 1 << 63
+_NOTHING = np.empty(0, np.uint8)
+
+
+def _count(size: SupportsIndex | None) -> int:
+    """As a Python int, since sums of numpy's would wrap. None or a negative size means all."""
+    count = -1 if size is None else operator.index(size)
+    return count if 0 <= count < _END else _END
+
+
+def _output(frame: Frame, start: int) -> tuple[int, U8]:
+    return start, frame.content.output(frame.decode()[0], frame.n_bits)
+
+
+class Reader(CompressedFile):
+    """Its buffer is the latest frame. A read decodes only the frames it touches, on threads."""
+
+    def __init__(self, source: BinaryIO, owns: bool, threads: int | None) -> None:
+        super().__init__(source, owns)
+        self._threads = threads
+        self._can_seek = getattr(source, "seekable", bool)()
+        self._origin = source.tell() if self._can_seek else 0
+        self._indexed: IndexedFile | None = None
+        self._start = 0
+        self._data = _NOTHING
+        self._frames: Iterator[Frame] | None = frames(StreamCursor(source))
+        self._next = 0
+        """Where the output of the next of `_frames` starts."""
+        self._sought: int | None = None
+        """A position that a seek has just found in the next of `_frames`."""
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._can_seek
+
+    def _go_near(self, position: int) -> Iterator[Frame]:
+        """Frames from `position` or before it."""
+        sought, self._sought = self._sought, None
+        if self._frames is not None and position in (self._next, sought):
+            return self._frames
+        if self._can_seek:
+            resume = self._inner.tell()
+            self._indexed = self._indexed or IndexedFile.find(self._inner, self._origin)
+            if self._indexed:
+                self._next, found = self._indexed.frames_at(position)
+                return found
+            if self._frames is None or position < self._next:
+                self._inner.seek(self._origin)
+                self._next = 0
+                return frames(StreamCursor(self._inner))
+            self._inner.seek(resume)
+        if self._frames is None or position < self._next:
+            raise io.UnsupportedOperation("the source cannot go back")
+        return self._frames
+
+    def _decoded(self, start: int, stop: int) -> Iterator[U8]:
+        """The output from `start` to `stop`, a frame at a time."""
+
+        def jobs() -> Iterator[tuple[Callable[[], tuple[int, U8]], int, bool]]:
+            for frame in source:
+                begins, self._next = self._next, self._next + frame.output_size
+                # A file's last frame vouches for its length, so it is checked even when skipped.
+                if self._next > start or frame.last:
+                    yield partial(_output, frame, begins), frame.size, self._next >= stop
+                if self._next >= stop:
+                    return
+
+        source, self._frames = self._go_near(start), None  # After an error, start afresh.
+        for self._start, self._data in in_order(jobs(), self._threads):  # noqa: B020
+            yield self._data[max(start - self._start, 0) : stop - self._start]
+        self._frames = source
+
+    def _buffered(self) -> U8:
+        self._check_open()
+        skip = self._position - self._start
+        return self._data[skip:] if skip >= 0 else _NOTHING
+
+    def read(self, size: SupportsIndex | None = -1) -> bytes:
+        size = _count(size)
+        pieces = [self._buffered()[:size]]
+        if len(pieces[0]) < size:
+            pieces += self._decoded(self._position + len(pieces[0]), self._position + size)
+        data = b"".join(pieces)  # type: ignore[arg-type]
+        self._position += len(data)
+        return data
+
+    def peek(self, size: SupportsIndex = 0) -> bytes:
+        if not len(self._buffered()):
+            list(self._decoded(self._position, self._position + 1))
+        return self._buffered()[: max(operator.index(size), 512)].tobytes()
+
+    def read1(self, size: SupportsIndex | None = -1) -> bytes:
+        self.peek()
+        return self.read(min(_count(size), len(self._buffered())))
+
+    def _clamped(self, position: int) -> int:
+        """`position`, or the end of the data if that comes first."""
+        if position <= self._start + len(self._data):
+            return position
+        source, self._frames = self._go_near(position), None  # After an error, start afresh.
+        for frame in source:
+            if self._next + frame.output_size > position:
+                self._frames, self._sought = chain([frame], source), position
+                return position
+            if frame.last:
+                frame.decode()  # Its checksum vouches for the file's length.
+            self._next += frame.output_size
+        self._frames = source
+        return self._next
+
+    def seek(self, offset: SupportsIndex, whence: int = io.SEEK_SET) -> int:
+        self._check_open()
+        if whence not in (io.SEEK_SET, io.SEEK_CUR, io.SEEK_END):
+            raise ValueError(f"invalid whence: {whence}")
+        origin = self._clamped(_END) if whence == io.SEEK_END else self._position * int(whence)
+        position = origin + operator.index(offset)
+        if position < 0:
+            raise ValueError(f"negative seek position {position}")
+        self._position = self._clamped(position)
+        return self._position
+
+    def close(self) -> None:
+        self._data = _NOTHING
+        super().close()

@@ -1,0 +1,79 @@
+"""A .2p file as a file object that writes."""
+
+import sys
+from functools import partial
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from twopart.api.file_base import CompressedFile
+from twopart.api.inputs import as_bytes
+from twopart.api.streams import write_all
+from twopart.format.content import Content
+from twopart.format.writer import FileWriter
+from twopart.options import Options
+
+
+class Writer(CompressedFile):
+    """Holds back a frame, since only `flush` or `close` shows which is the last.
+
+    Each flush ends a whole .2p file, and later writes begin another, joined to it. So a crash after
+    a flush leaves a file that any reader takes, and that can be appended to.
+    """
+
+    def __init__(self, sink: BinaryIO, owns: bool, options: Options) -> None:
+        super().__init__(sink, owns)
+        self._options = options
+        self._file: FileWriter | None = None
+        self._frame, self._filled = np.empty(options.frame_size, np.uint8), 0
+        self._flushed: int | None = None
+        """The position at the latest flush."""
+        self._sound = True
+        """False once a write has failed. The file must then never look whole."""
+
+    def writable(self) -> bool:
+        return True
+
+    def _code_frame(self, last: bool) -> None:
+        write = partial(write_all, self._inner)
+        self._file = self._file or FileWriter(write, Content(), self._options, None)
+        # Once the interpreter is taken apart, no kernel can be loaded.
+        self._file.add(self._frame[: self._filled], 8 * self._filled, last, sys.is_finalizing())
+        if last:
+            self._file = None
+        else:  # A thread may still be coding it.
+            self._frame = np.empty_like(self._frame)
+        self._filled = 0
+
+    def write(self, data: Any) -> int:
+        self._check_open()
+        if not self._sound:
+            raise ValueError("write to a file whose last write failed")
+        left = given = as_bytes(data)
+        self._sound = False
+        while len(left):
+            if self._filled == len(self._frame):
+                self._code_frame(last=False)
+            room = len(self._frame) - self._filled
+            taken, left = left[:room], left[room:]
+            self._frame[self._filled : self._filled + len(taken)] = taken
+            self._filled += len(taken)
+        self._sound = True
+        self._position += len(given)
+        return len(given)
+
+    def flush(self) -> None:
+        self._check_open()
+        if self._sound and self._flushed != self._position:
+            self._sound = False
+            self._code_frame(last=True)
+            if hasattr(self._inner, "flush"):
+                self._inner.flush()
+            self._sound, self._flushed = True, self._position
+
+    def close(self) -> None:
+        try:
+            super().close()  # Which flushes.
+        finally:
+            if self._file:
+                self._file.close()
