@@ -31,9 +31,9 @@ from frozen import as_output
 
 import twopart
 from twopart.api.streams import decompress_stream
-from twopart.coders.integers import ColumnWriter
-from twopart.format import records
-from twopart.format.content import Content, Form
+from twopart.container import records
+from twopart.container.header import Content, Form
+from twopart.entropy.columns import ColumnWriter
 
 MAX_SIZE = 1 << 17
 """Past this, the reference decoder would be too slow."""
@@ -58,16 +58,16 @@ def some_recipe(rng, record=False):
         recipe.lags, recipe.channels = pick(rng, 1, 2, 5, 32), pick(rng, 1, 1, 3, 64)
         recipe.signed = pick(rng, False, True)
     recipe.sorts = width == 8 and not (record or recipe.colours or recipe.lags or rng.integers(2))
-    recipe.taps, recipe.splits = pick(rng, 0, 1, 6, 7, 16, 63), pick(rng, 0, 1, 5, 300 // width)
+    recipe.offsets, recipe.splits = pick(rng, 0, 1, 6, 7, 16, 63), pick(rng, 0, 1, 5, 300 // width)
     recipe.period, recipe.run = pick(rng, 1, 1, 2, 3, 28, 65536), pick(rng, 1, 1, 5, 100)
     count = pick(rng, 0, 1, 8, 64, 512 // width, 2048 // width) + int(rng.integers(record, 9))
     if rng.random() < 0.15:
         recipe.lanes, recipe.skips_steps = pick(rng, 32, 32, 32, 64, 160), pick(rng, False, True)
-        recipe.taps, recipe.period = min(recipe.taps, 16), min(recipe.period, 3)
+        recipe.offsets, recipe.period = min(recipe.offsets, 16), min(recipe.period, 3)
         coded_width = payloads.pipeline_for(rng, recipe).coded_width
         count += recipe.lanes * pick(rng, 576, 768) // coded_width
     elif rng.random() < 0.5:
-        recipe.flat_lags = pick(rng, 1, 2, 4, 64)
+        recipe.run_lags = pick(rng, 1, 2, 4, 64)
     recipe.size = -(-count * width // 8)
     if recipe.size > MAX_SIZE // 4:
         raise Unfit

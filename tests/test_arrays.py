@@ -10,7 +10,7 @@ from forge.files import file_of
 from forge.payloads import stored
 
 import twopart
-from twopart.format.content import Content, Form
+from twopart.container.header import Content, Form
 
 PADDED = np.dtype([("a", "u1"), ("b", ">f8"), ("c", [("d", "<i2", (2, 3))])], align=True)
 SHUFFLED = np.dtype({"names": ["y", "x"], "formats": ["<i2", "u1"], "offsets": [2, 0]})

@@ -9,9 +9,9 @@ import pytest
 from bitarray import bitarray
 
 import twopart
-from twopart.coders.coin import CoinReader, CoinWriter
-from twopart.coders.stream import Reader, Writer
-from twopart.models import bernoulli
+from twopart.entropy.range_coder import Reader, Writer
+from twopart.models.bernoulli import model as bernoulli
+from twopart.models.bernoulli.serial import CoinReader, CoinWriter
 from twopart.theory.quantizers import QUANTIZERS, Quantizer, sin_squared, sin_squared_table
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import twopart
-from twopart.coders.fields import Cursor
-from twopart.format.reader import frames
+from twopart.container.reader import frames
+from twopart.entropy.fields import Cursor
 from twopart.models.context.forest import Forest
 from twopart.models.payload import Kind
 

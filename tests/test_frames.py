@@ -8,9 +8,9 @@ import pytest
 from bitarray import bitarray
 
 import twopart
-from twopart.coders.fields import Cursor
-from twopart.format.frame import Frame
-from twopart.format.reader import read_content
+from twopart.container.frame import Frame
+from twopart.container.reader import read_content
+from twopart.entropy.fields import Cursor
 
 
 def coin(n_bytes, theta, seed=0):

@@ -40,7 +40,7 @@ PATHS = {
     "leaf: precision ": range(3),
     "coded width ": [1, 2, 4, 8, 16, 32, 64],
     "part two: ": ["coin", "bit by bit", "laned"],
-    "tap: ": ["phase", "near", "far"],
+    "offset: ": ["phase", "near", "far"],
     "stream: ": ["zeros plane", "fair plane"],
     "flats: ": ["not flat", "break flips the bit", "break is read"],
     "prediction: ": ["signed", "unsigned", "channels", "total wraps"],

@@ -14,10 +14,10 @@ from forge.files import file_of
 from forge.payloads import Piece, Recipe, context, stored
 
 import twopart
-from twopart.coders.fields import varint
-from twopart.coders.integers import ColumnWriter
-from twopart.format.content import Content, Form
-from twopart.format.records import SavedModel, save_model
+from twopart.container.header import Content, Form
+from twopart.container.records import SavedModel, save_model
+from twopart.entropy.columns import ColumnWriter
+from twopart.entropy.fields import varint
 from twopart.models import choice
 from twopart.models.payload import Kind, Payload
 
@@ -80,12 +80,12 @@ PAST_A_LIMIT = {
     "size of the dtype": ARRAY + varint(MIB + 1),
     "size of a tree": part_one(*PLAIN_BITS, [0, 0], [2], [1], [2**17 + 1]),
     "size of the trees": part_one([1, 0, 0, 0, 0], [0], [0, 0], [2, 2], [1, 1], [2**17, 1]),
-    "number of taps": part_one(*PLAIN_BITS, [0, 0], [2], [64]),
-    "a tap": part_one(*PLAIN_BITS, [0, 0], [2], [2], [0], [2**29, 0]),
+    "number of offsets": part_one(*PLAIN_BITS, [0, 0], [2], [64]),
+    "an offset": part_one(*PLAIN_BITS, [0, 0], [2], [2], [0], [2**29, 0]),
     "period": part_one(*PLAIN_BITS, [2**16, 0]),
     "palette": part_one([6, 0, 1, 0, 0], [2**16]),
-    "number of flat lags": part_one(*PLAIN_BITS, [0, 65]),
-    "a flat lag": part_one(*PLAIN_BITS, [0, 2], [0, 0], [2**29 + 1]),
+    "number of run lags": part_one(*PLAIN_BITS, [0, 65]),
+    "a run lag": part_one(*PLAIN_BITS, [0, 2], [0, 0], [2**29 + 1]),
     "channels": part_one(PREDICTED, [0, 64, 0]),
     "number of lags": part_one(PREDICTED, [0, 0, 32]),
     "a lag": part_one(PREDICTED, [0, 0, 0], [2**22]),
@@ -132,7 +132,7 @@ def test_a_column_too_long_for_its_payload_is_not_allocated():
 @pytest.mark.parametrize("read", ["decompress", "decompress_bits"])
 def test_the_tables_of_earlier_hypotheses_are_let_go(read):
     """Each pair of frames has tables of a megabyte, a thousand times its size in the file."""
-    recipe = Recipe(2048, 8, taps=16, splits=0, lanes=32, rates=(0.001,))
+    recipe = Recipe(2048, 8, offsets=16, splits=0, lanes=32, rates=(0.001,))
     blob, _ = file_of(*context(np.random.default_rng(0), recipe, frames=2) * 40)
     assert peak_memory(lambda: getattr(twopart, read)(blob, threads=1)) < 16 * MIB
 

@@ -9,7 +9,7 @@ from shapes import field, labels, mask, same
 
 import twopart
 from twopart import CorruptDataError, InputError, LimitError, Model, OptionError
-from twopart.format.records import SavedModel
+from twopart.container.records import SavedModel
 
 IDS = np.random.default_rng(0).integers(1 << 64, size=6, dtype=np.uint64)
 READING = np.dtype([("level", ">i2"), ("wet", "?"), ("place", "u1", (2,))])

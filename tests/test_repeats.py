@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import twopart
-from twopart.models.repeats import blocksort
-from twopart.models.repeats.copies import Copies
+from twopart.transforms import bwt
+from twopart.transforms.lz import Copies
 
 
 def prose(size, seed=0):
@@ -45,18 +45,18 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_block_sort(name):
-    ranks, rows = blocksort.forward(np.frombuffer(CASES[name][:3000], np.uint8))
+    ranks, rows = bwt.forward(np.frombuffer(CASES[name][:3000], np.uint8))
     assert (ranks.tolist(), rows[0]) == naive_sort(CASES[name][:3000])
     data = np.frombuffer(CASES[name], np.uint8)
     out = np.empty_like(data)
-    blocksort.inverse(*blocksort.forward(data), out)
+    bwt.inverse(*bwt.forward(data), out)
     assert np.array_equal(out, data)
 
 
 def test_block_sort_of_more_rows_than_fit_beside_a_byte():
     data = np.resize(np.frombuffer(b"zyx\xff\x01", np.uint8), (1 << 24) + 5)
     out = np.empty_like(data)
-    blocksort.inverse(*blocksort.forward(data), out)
+    bwt.inverse(*bwt.forward(data), out)
     assert np.array_equal(out, data)
 
 

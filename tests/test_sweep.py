@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import twopart
-from twopart.api.chains import ORDER_BITS, markov_string, textbook_code
-from twopart.api.sweep import curve, growth, sweep_strings
+from twopart.study.markov import ORDER_BITS, markov_string, textbook_code
+from twopart.study.sweep import curve, growth, sweep_strings
 from twopart.theory import redundancy
 from twopart.theory.lengths import entropy_bits
 from twopart.theory.quantizers import QUANTIZERS, Quantizer, default_bins, header_bits
@@ -88,8 +88,8 @@ def test_markov_sources_cost_half_a_log_a_parameter(cli):
         assert chain["chosen_order"] == chain["order"]
         excess = chain["measured_bits"] - chain["formula_bits"]
         assert abs(excess - ORDER_BITS) <= 2 + 2 * chain["parameters"]
-        taps = re.search(r"(\d+) context bit", chain["auto_found"])
-        assert (int(taps[1]) if taps else 0) == chain["order"]
+        offsets = re.search(r"(\d+) context bit", chain["auto_found"])
+        assert (int(offsets[1]) if offsets else 0) == chain["order"]
 
 
 def test_the_markov_table(cli):

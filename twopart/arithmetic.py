@@ -13,8 +13,8 @@ import numpy as np
 from bitarray import bitarray
 from numpy.typing import ArrayLike
 
-from twopart.coders.inputs import Bits, Floats, as_bits, as_floats, spread
-from twopart.coders.stream import (
+from twopart.entropy.arguments import Bits, Floats, as_bits, as_floats, spread
+from twopart.entropy.range_coder import (
     WINDOW,
     Reader,
     Writer,
@@ -44,11 +44,14 @@ def _fraction(p: float) -> Word:
 
 @kernel
 def _put_one(state: U64, out: U8, bit: bool, p: float) -> None:
+    """Code `bit`, which is a one with probability `p`. `state` and `out` are a `Writer`'s."""
     pause_writing(state, put_bit(resume_writing(state), out, bit, _fraction(p)))
 
 
 @kernel
 def _put_many(state: U64, out: U8, bits: ConstU8, p: ConstF64) -> None:
+    """Code `bits`, a byte each, under their probabilities `p`. `state` and `out` are a
+    `Writer`'s."""
     coder = resume_writing(state)
     for i in range(len(bits)):
         coder = put_bit(coder, out, bits[i] != 0, _fraction(p[i]))
@@ -57,6 +60,7 @@ def _put_many(state: U64, out: U8, bits: ConstU8, p: ConstF64) -> None:
 
 @kernel
 def _take_one(state: U64, data: ConstU8, p: float) -> bool:
+    """Decode a bit that is a one with probability `p`. `state` and `data` are a `Reader`'s."""
     coder, bit = take_bit(resume_reading(state), data, _fraction(p))
     pause_reading(state, coder)
     return bit
@@ -64,6 +68,8 @@ def _take_one(state: U64, data: ConstU8, p: float) -> bool:
 
 @kernel
 def _take_many(state: U64, data: ConstU8, bits: U8, p: ConstF64) -> None:
+    """Fill `bits`, a byte each, under their probabilities `p`. `state` and `data` are a
+    `Reader`'s."""
     coder = resume_reading(state)
     for i in range(len(bits)):
         coder, bits[i] = take_bit(coder, data, _fraction(p[i]))

@@ -6,10 +6,10 @@ import numpy as np
 
 from forge import payloads
 from forge.payloads import Unfit
-from twopart.format import frame
-from twopart.format.content import Content
-from twopart.format.index import Index
-from twopart.format.records import SavedModel, save_model
+from twopart.container import frame
+from twopart.container.header import Content
+from twopart.container.index import Index
+from twopart.container.records import SavedModel, save_model
 from twopart.models.choice import max_payload
 from twopart.models.context.body import runs_on_lanes
 

@@ -2,8 +2,15 @@
 
 import numpy as np
 
-from twopart.coders.odds import FAIR, MODELLED, PHASE_TAPS, ZEROS, distance_of, tap_at
-from twopart.models.bernoulli import Bin
+from twopart.entropy.probability_table import (
+    FAIR,
+    MODELLED,
+    PHASE_OFFSETS,
+    ZEROS,
+    distance_of,
+    offset_at,
+)
+from twopart.models.bernoulli.model import Bin
 from twopart.models.context.forest import MAX_DISTANCE, Forest
 from twopart.theory.quantizers import Quantizer
 
@@ -18,40 +25,41 @@ def some_distance(rng):
     return edge + int(rng.integers(8))
 
 
-def forest_for(rng, elements, *, taps, splits, period=1, flat_lags=0):
-    """`elements` has a row of bits for each. A plane has `taps` taps and up to `splits` splits."""
-    kinds, all_taps, trees = [], [], []
+def forest_for(rng, elements, *, offsets, splits, period=1, run_lags=0):
+    """`elements` has a row of bits for each. A plane has `offsets` offsets and up to `splits`
+    splits."""
+    kinds, all_offsets, trees = [], [], []
     for plane, bits in enumerate(elements.T):
         share = bits.sum() / max(len(bits), 1)
         kind = ZEROS if share == 0 else FAIR if 0.4 < share < 0.6 else MODELLED
         kind = MODELLED if rng.random() < 0.15 else kind
         own = set()
-        while kind == MODELLED and len(own) < taps:
-            phase = int(rng.integers(min(period.bit_length() + 1, PHASE_TAPS)))
-            own.add(phase if rng.random() < 0.2 else tap_at(some_distance(rng)))
+        while kind == MODELLED and len(own) < offsets:
+            phase = int(rng.integers(min(period.bit_length() + 1, PHASE_OFFSETS)))
+            own.add(phase if rng.random() < 0.2 else offset_at(some_distance(rng)))
         own = tuple(sorted(own))
-        answers = [_answers(elements, plane, period, tap) for tap in own]
+        answers = [_answers(elements, plane, period, offset) for offset in own]
         tree = list(_grow(rng, bits, np.ones(len(bits), bool), dict(enumerate(answers)), splits))
         kinds.append(kind)
-        all_taps.append(own)
+        all_offsets.append(own)
         trees.append(tree if kind == MODELLED else [(0, 0, 0)])
     questions, log_bins, bin_index = np.array([node for tree in trees for node in tree]).T.copy()
     flat, lags = None, ()
-    if flat_lags:
+    if run_lags:
         bins = 1 << int(rng.integers(17))
         flat = Bin(Quantizer("jeffreys", bins), 1 + int(bins * rng.random() ** 3))
-        lags = tuple(sorted({1, *(some_distance(rng) for _ in range(flat_lags - 1))}))
+        lags = tuple(sorted({1, *(some_distance(rng) for _ in range(run_lags - 1))}))
     counts, leaves = [len(tree) // 2 for tree in trees], questions == 0
     levels = log_bins[leaves], bin_index[leaves]
-    return Forest(period, kinds, all_taps, counts, questions, *levels, flat, lags)
+    return Forest(period, kinds, all_offsets, counts, questions, *levels, flat, lags)
 
 
-def _answers(elements, plane, period, tap):
-    """What the tap reads for this plane's bit of each element."""
+def _answers(elements, plane, period, offset):
+    """What the offset reads for this plane's bit of each element."""
     count, width = elements.shape
-    if tap < PHASE_TAPS:
-        return np.arange(count) % period >> tap & 1 == 1
-    places = np.arange(count) * width + plane - distance_of(tap)
+    if offset < PHASE_OFFSETS:
+        return np.arange(count) % period >> offset & 1 == 1
+    places = np.arange(count) * width + plane - distance_of(offset)
     return (places >= 0) & elements.ravel()[np.maximum(places, 0)]
 
 

@@ -9,18 +9,19 @@ from unittest import mock
 import numpy as np
 
 from forge.forests import forest_for, pick, some_distance
-from twopart.coders import bitstring, laned_coin, quiet
-from twopart.coders.fields import varint
-from twopart.coders.odds import KIND, MODELLED, ROW, ZEROS
-from twopart.models import bernoulli
+from twopart.entropy import bitstring, skipped_steps
+from twopart.entropy.fields import varint
+from twopart.entropy.probability_table import KIND, MODELLED, ROW, ZEROS
+from twopart.models.bernoulli import laned
+from twopart.models.bernoulli import model as bernoulli
 from twopart.models.context import body
 from twopart.models.hypothesis import Coded, Hypothesis, Particulars
 from twopart.models.payload import Kind, Payload
 from twopart.models.pipeline import NO_ROWS, Pipeline
-from twopart.models.repeats.copies import SHORTEST, Copies
-from twopart.models.transforms.palette import Palette
-from twopart.models.transforms.predictor import MAX_LAG, MAX_WEIGHT, Predictor
 from twopart.theory.lengths import ideal_body_bits
+from twopart.transforms.lz import SHORTEST, Copies
+from twopart.transforms.palette import Palette
+from twopart.transforms.predict import MAX_LAG, MAX_WEIGHT, Predictor
 
 
 class Unfit(Exception):
@@ -49,7 +50,7 @@ def coin(bits, *, bins=None, quantizer="uniform", k=None, lanes=0):
     quantizer = bernoulli.quantizer_for(n_bits, bins, quantizer)
     chosen = bernoulli.Bin(quantizer, k or quantizer.bin_index(ones, n_bits))
     bytes_a_lane = max(ideal_body_bits(ones, n_bits, chosen.level) / 8 / (lanes + 1), 2)
-    with mock.patch.multiple(laned_coin, _BYTES_A_LANE=bytes_a_lane, _TOLERANCE=math.inf):
+    with mock.patch.multiple(laned, _BYTES_A_LANE=bytes_a_lane, _TOLERANCE=math.inf):
         return Piece(data, n_bits, bernoulli.encode(data, n_bits, ones, chosen, not lanes))
 
 
@@ -65,10 +66,10 @@ class Recipe:
     channels: int = 1
     signed: bool = False
     sorts: bool = False
-    taps: int = 3
+    offsets: int = 3
     splits: int = 3
     period: int = 1
-    flat_lags: int = 0
+    run_lags: int = 0
     lanes: int = 0
     skips_steps: bool = False
     copies: int = 0
@@ -125,7 +126,7 @@ def transformed(rng, recipe, pipeline):
 
 
 def hypothesis_for(rng, recipe, pipeline, elements):
-    shape = {name: getattr(recipe, name) for name in ("taps", "splits", "period", "flat_lags")}
+    shape = {name: getattr(recipe, name) for name in ("offsets", "splits", "period", "run_lags")}
     return Hypothesis(pipeline, forest_for(rng, elements, **shape), int(rng.integers(30)))
 
 
@@ -155,7 +156,7 @@ def _part_two(rng, recipe, elements, forest):
     if not body.runs_on_lanes(elements.size, recipe.lanes, forest):
         raise Unfit
     with mock.patch.object(
-        quiet, "plan", partial(_skip, rng) if recipe.skips_steps else quiet.plan
+        skipped_steps, "plan", partial(_skip, rng) if recipe.skips_steps else skipped_steps.plan
     ):
         pieces = body.encode_lanes(words, elements.size, forest, recipe.lanes)
     if pieces is None:
@@ -163,20 +164,20 @@ def _part_two(rng, recipe, elements, forest):
     return pieces
 
 
-def _skip(rng, slices, groups, odds):
+def _skip(rng, slices, groups, probabilities):
     """In place of the encoder's plan: skips steps however few the lanes, and whether it pays."""
-    steps = slices.reshape(-1, odds.width, groups)
-    kinds = odds.planes[KIND::ROW].astype(np.uint8)
+    steps = slices.reshape(-1, probabilities.width, groups)
+    kinds = probabilities.planes[KIND::ROW].astype(np.uint8)
     usual_bit = (steps != 0).mean(axis=(0, 2)) > 0.9
-    has_usual = (kinds == MODELLED) & (rng.random(odds.width) < 0.9)
+    has_usual = (kinds == MODELLED) & (rng.random(probabilities.width) < 0.9)
     skipped = has_usual & (steps == 0xFFFFFFFF * usual_bit[:, None]).all(axis=2)
     runs, passed = bytearray(), 0
     for step in np.flatnonzero(~skipped[:, has_usual]).tolist():
         runs += b"\xff" * ((step - passed) // 255) + bytes([(step - passed) % 255])
         passed = step + 1
-    actions = np.where(skipped, np.where(usual_bit, quiet.SKIPPED_ONES, ZEROS), kinds).astype(
-        np.uint8
-    )
+    actions = np.where(
+        skipped, np.where(usual_bit, skipped_steps.SKIPPED_ONES, ZEROS), kinds
+    ).astype(np.uint8)
     usual = bytes((has_usual * (1 + usual_bit)).tolist())
     return actions.ravel(), varint(len(runs) + 1) + usual + runs
 

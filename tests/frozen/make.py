@@ -15,7 +15,7 @@ from forge.files import BYTES, Forged, file_of, model_of
 from forge.payloads import Recipe, coin, coin_bits, context, stored
 
 import twopart
-from twopart.format.content import Content, Form
+from twopart.container.header import Content, Form
 
 HERE = Path(__file__).parent
 BIG, LITTLE = Content(Form.BITS), Content(Form.LITTLE_BITS)
@@ -23,30 +23,30 @@ RECORD = np.dtype([("at", "<M8[ms]"), (("a title", "xy"), ">f2", (2,)), ("ok", "
 QUIET = (0.0001, 0.9999, 0.0001, 0.9999, 0)
 
 RECIPES = {
-    "coin": Recipe(60, 1, taps=0, rates=(0.1,)),
-    "coin-sparse": Recipe(900, 1, taps=0, rates=(0.998,)),
-    "bits": Recipe(80, 1, taps=9, splits=8, period=5, rates=(0.2,)),
-    "bits-flat": Recipe(300, 1, True, taps=20, splits=12, flat_lags=3, run=30, rates=(0.3,)),
-    "bits-flat-zeros": Recipe(9, 1, flat_lags=1, rates=(0,)),
+    "coin": Recipe(60, 1, offsets=0, rates=(0.1,)),
+    "coin-sparse": Recipe(900, 1, offsets=0, rates=(0.998,)),
+    "bits": Recipe(80, 1, offsets=9, splits=8, period=5, rates=(0.2,)),
+    "bits-flat": Recipe(300, 1, True, offsets=20, splits=12, run_lags=3, run=30, rates=(0.3,)),
+    "bits-flat-zeros": Recipe(9, 1, run_lags=1, rates=(0,)),
     "pairs": Recipe(70, 2, True, rates=(0.1,)),
-    "nibbles-flat": Recipe(150, 4, flat_lags=2, run=12),
-    "words": Recipe(40, 16, True, taps=1, splits=1, head=3, end=1),
-    "large-trees": Recipe(800, 8, taps=63, splits=150, period=28),
+    "nibbles-flat": Recipe(150, 4, run_lags=2, run=12),
+    "words": Recipe(40, 16, True, offsets=1, splits=1, head=3, end=1),
+    "large-trees": Recipe(800, 8, offsets=63, splits=150, period=28),
     "palette-1": Recipe(400, 64, colours=2, rates=(0.3,)),
     "palette-2": Recipe(60, 8, colours=3, rates=(0.4,), stray=True),
-    "palette-4": Recipe(200, 32, True, colours=16, lags=1, flat_lags=2, run=5, rates=(0.3,)),
+    "palette-4": Recipe(200, 32, True, colours=16, lags=1, run_lags=2, run=5, rates=(0.3,)),
     "palette-8": Recipe(200, 16, colours=40, rates=(0.2,)),
     "palette-16": Recipe(400, 16, True, colours=300, rates=(0.1,)),
     "prediction": Recipe(120, 8, lags=3, channels=3, rates=(0, 0.1)),
     "prediction-signed": Recipe(300, 16, True, lags=6, signed=True),
-    "prediction-64": Recipe(800, 64, lags=32, channels=4, signed=True, taps=1),
-    "copies": Recipe(30, copies=14, taps=1, splits=1),
-    "sorted": Recipe(60, sorts=True, taps=1, splits=1, rates=(0, 0, 0.3)),
-    "sorted-chains": Recipe(17_000, sorts=True, copies=3, flat_lags=1, run=40),
-    "lanes-bits": Recipe(2060, 1, taps=6, lanes=32, rates=(0.01,)),
-    "lanes-planes": Recipe(7300, 8, taps=16, splits=20, period=3, lanes=96),
-    "lanes-256": Recipe(16_420, 32, True, taps=7, lanes=256),
-    "lanes-skipped": Recipe(8200, taps=1, splits=1, lanes=32, skips_steps=True, rates=QUIET),
+    "prediction-64": Recipe(800, 64, lags=32, channels=4, signed=True, offsets=1),
+    "copies": Recipe(30, copies=14, offsets=1, splits=1),
+    "sorted": Recipe(60, sorts=True, offsets=1, splits=1, rates=(0, 0, 0.3)),
+    "sorted-chains": Recipe(17_000, sorts=True, copies=3, run_lags=1, run=40),
+    "lanes-bits": Recipe(2060, 1, offsets=6, lanes=32, rates=(0.01,)),
+    "lanes-planes": Recipe(7300, 8, offsets=16, splits=20, period=3, lanes=96),
+    "lanes-256": Recipe(16_420, 32, True, offsets=7, lanes=256),
+    "lanes-skipped": Recipe(8200, offsets=1, splits=1, lanes=32, skips_steps=True, rates=QUIET),
 }
 
 
@@ -73,17 +73,17 @@ def long_gap(rng):
 
 def mixed(rng):
     """A frame of every kind, with others between a hypothesis and its reuse."""
-    first, again = context(rng, Recipe(24, 4, taps=1, splits=1), frames=2)
-    other, other_again = context(rng, Recipe(24, 2, taps=1, splits=1), frames=2)
+    first, again = context(rng, Recipe(24, 4, offsets=1, splits=1), frames=2)
+    other, other_again = context(rng, Recipe(24, 2, offsets=1, splits=1), frames=2)
     between = stored(coin_bits(rng, 192, 0.5)), coin(coin_bits(rng, 192, 0.1))
     last = coin(coin_bits(rng, 53, 0.2))
     return file_of(first, *between, again, other, other_again, last, content=of_bools(5, 241))
 
 
 def ragged_context(rng):
-    (piece,) = context(rng, Recipe(40, 8, taps=1, splits=1, rates=(0,) * 3 + (0.2,)))
+    (piece,) = context(rng, Recipe(40, 8, offsets=1, splits=1, rates=(0,) * 3 + (0.2,)))
     while piece.data[-1] & 7:
-        (piece,) = context(rng, Recipe(40, 8, taps=1, splits=1, rates=(0,) * 3 + (0.2,)))
+        (piece,) = context(rng, Recipe(40, 8, offsets=1, splits=1, rates=(0,) * 3 + (0.2,)))
     return file_of(piece._replace(n_bits=317), content=BIG)
 
 
@@ -132,10 +132,10 @@ FILES = {
 }
 
 MODELS = {
-    "bytes": lambda rng: model_of(rng, Recipe(32, lags=2, taps=1, splits=1, rates=(0, 0.1))),
-    "coin": lambda rng: model_of(rng, Recipe(30, 1, taps=0, rates=(0.1,)), LITTLE, padding=3),
+    "bytes": lambda rng: model_of(rng, Recipe(32, lags=2, offsets=1, splits=1, rates=(0, 0.1))),
+    "coin": lambda rng: model_of(rng, Recipe(30, 1, offsets=0, rates=(0.1,)), LITTLE, padding=3),
     "bools": lambda rng: model_of(
-        rng, Recipe(25, 1, period=14, flat_lags=2, run=9, rates=(0.2,)), of_bools(14, 14), 4
+        rng, Recipe(25, 1, period=14, run_lags=2, run=9, rates=(0.2,)), of_bools(14, 14), 4
     ),
     "labels": lambda rng: model_of(
         rng,

@@ -66,16 +66,16 @@ def read_sparse(fields, n, level):
     rare, r = rare_side(level)
     saw(f"sparse lanes: width {width}")
     saw(f"sparse lanes: rare {rare}")
-    odds = Gaps(r).d
+    probabilities = Gaps(r).d
 
     def kind(j):
         if j >= d:
             return ZEROS
-        return FAIR if 2**31 - (odds[j] >> 32) < 2**25 else MODELLED
+        return FAIR if 2**31 - (probabilities[j] >> 32) < 2**25 else MODELLED
 
     lanes, tail = body.read(
         [kind(j) for j in reversed(range(width))],
-        lambda before: odds[width - 1 - len(before) % width] >> 48,
+        lambda before: probabilities[width - 1 - len(before) % width] >> 48,
     )
     bits = []
     for lane in lanes:

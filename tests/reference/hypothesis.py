@@ -11,11 +11,11 @@ from .levels import jeffreys
 
 @dataclass
 class Node:
-    """A split has a tap and two branches. A leaf has a level."""
+    """A split has an offset and two branches. A leaf has a level."""
 
     is_split: bool
     follows_split: bool = False
-    tap: int = 0
+    offset: int = 0
     branches: list = field(default_factory=list)
     level: Fraction = Fraction(1, 2)
 
@@ -24,7 +24,7 @@ class Node:
 class Plane:
     index: int
     kind: int
-    taps: list = field(default_factory=list)
+    offsets: list = field(default_factory=list)
     nodes: list = field(default_factory=list)  # in preorder
 
 
@@ -72,27 +72,27 @@ class Hypothesis:
     def read_period_and_flats(self, stream):
         period, flats = column(stream, 2)
         self.period = period + 1
-        require(self.period <= 2**16 and flats <= 64, "the limits on the period and flat lags")
-        self.flat_lags = []
+        require(self.period <= 2**16 and flats <= 64, "the limits on the period and run lags")
+        self.run_lags = []
         if flats:
             precision, bin_index = column(stream, 2)
             require(precision <= 16, "a break's K is at most 2^16")
             self.break_level = jeffreys(bin_index + 1, 2**precision)
             distances = column(stream, flats - 1)
-            require(all(distance <= 2**29 for distance in distances), "the limit on a flat lag")
-            self.flat_lags = [1, *ascending(distances, before=1)]
+            require(all(distance <= 2**29 for distance in distances), "the limit on a run lag")
+            self.run_lags = [1, *ascending(distances, before=1)]
 
 
 def read_trees(stream, planes):
-    tap_counts = column(stream, len(planes))
-    require(all(count <= 63 for count in tap_counts), "a plane has at most 63 taps")
+    offset_counts = column(stream, len(planes))
+    require(all(count <= 63 for count in offset_counts), "a plane has at most 63 offsets")
     split_counts = column(stream, len(planes))
     require(sum(split_counts) <= 2**17, "there are at most 2^17 splits")
 
-    distances = iter(column(stream, sum(tap_counts)))
-    for plane, count in zip(planes, tap_counts, strict=True):
-        plane.taps = ascending(next(distances) for _ in range(count))
-        require(all(tap <= 2**29 for tap in plane.taps), "no tap is over 2^29")
+    distances = iter(column(stream, sum(offset_counts)))
+    for plane, count in zip(planes, offset_counts, strict=True):
+        plane.offsets = ascending(next(distances) for _ in range(count))
+        require(all(offset <= 2**29 for offset in plane.offsets), "no offset is over 2^29")
 
     shape = column(stream, 2 * sum(split_counts) + len(planes))
     require(all(value <= 1 for value in shape), "a node is a split or a leaf")
@@ -105,8 +105,8 @@ def read_trees(stream, planes):
     splits = [(plane, node) for plane in planes for node in plane.nodes if node.is_split]
     questions = column(stream, len(splits), [plane.index for plane, _ in splits])
     for (plane, node), question in zip(splits, questions, strict=True):
-        require(question < len(plane.taps), "a question is about one of the plane's taps")
-        node.tap = plane.taps[question]
+        require(question < len(plane.offsets), "a question is about one of the plane's offsets")
+        node.offset = plane.offsets[question]
 
     for plane in planes:
         preorder = iter(plane.nodes)
@@ -120,8 +120,8 @@ def link(preorder, asked):
     node = next(preorder, None)
     require(node, "a plane's nodes are a whole tree")
     if node.is_split:
-        require(node.tap not in asked, "no path asks about a tap twice")
-        node.branches = [link(preorder, asked | {node.tap}) for _ in range(2)]
+        require(node.offset not in asked, "no path asks about an offset twice")
+        node.branches = [link(preorder, asked | {node.offset}) for _ in range(2)]
     return node
 
 

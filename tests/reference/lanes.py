@@ -28,7 +28,7 @@ class Body:
         skipped = self.read_skipped_steps(kinds)
         rest_of_tail = fields.take(max(tail_size - lanes, 0))
         fair = Fields(fields.take(lanes // 8 * (self.steps // width) * kinds.count(FAIR)))
-        pile = bytearray(fields.take(fields.left() - 2 * lanes))
+        stack = bytearray(fields.take(fields.left() - 2 * lanes))
         coders = [Coder(fields.integer(2)) for _ in range(lanes)]
 
         output = [[] for _ in range(lanes)]
@@ -47,12 +47,12 @@ class Body:
                 saw("lanes: coded step")
                 row = [c.bit(probability(bits)) for c, bits in zip(coders, output, strict=True)]
                 for first in range(0, lanes, 32):
-                    refill(coders[first : first + 32], pile)
+                    refill(coders[first : first + 32], stack)
             for bits, bit in zip(output, row, strict=True):
                 bits.append(bit)
 
         codes = [coder.code for coder in coders]
-        require(not pile, "the pile ends empty")
+        require(not stack, "the stack ends empty")
         require(max(codes) < 256 and not any(codes[tail_size:]), "the codes end as the tail")
         saw("lanes: long tail" if rest_of_tail else "lanes: short tail")
         return output, bytes(codes[:tail_size]) + rest_of_tail
@@ -95,9 +95,9 @@ class Coder:
         return 0
 
 
-def refill(group, pile):
+def refill(group, stack):
     hungry = [coder for coder in group if coder.top < 256]
-    require(len(hungry) <= len(pile), "the pile does not run out")
+    require(len(hungry) <= len(stack), "the stack does not run out")
     for coder in reversed(hungry):
-        coder.code = (256 * coder.code + pile.pop()) % 2**16
+        coder.code = (256 * coder.code + stack.pop()) % 2**16
         coder.top = 256 * coder.top + 255

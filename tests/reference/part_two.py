@@ -16,7 +16,7 @@ def read_part_two(data, count, hypothesis, laned):
     if laned:
         bits, data = read_lanes(data, count * width, hypothesis)
     stream = Stream(data)
-    if hypothesis.flat_lags:
+    if hypothesis.run_lags:
         read_with_flats(stream, bits, count, hypothesis)
     elif not laned and width == 1 and first.kind == MODELLED and len(first.nodes) == 1:
         saw("part two: coin")
@@ -34,12 +34,12 @@ def next_level(bits, hypothesis):
     element, plane = divmod(len(bits), hypothesis.coded_width)
     node = hypothesis.planes[plane].nodes[0]
     while node.is_split:
-        if node.tap < 16:
-            saw("tap: phase")
-            answer = element % hypothesis.period >> node.tap & 1
+        if node.offset < 16:
+            saw("offset: phase")
+            answer = element % hypothesis.period >> node.offset & 1
         else:
-            back = node.tap - 15
-            saw("tap: near" if back <= 64 else "tap: far")
+            back = node.offset - 15
+            saw("offset: near" if back <= 64 else "offset: far")
             answer = bits[-back] if back <= len(bits) else 0
         node = node.branches[answer]
     return node.level
@@ -67,7 +67,7 @@ def read_with_flats(stream, bits, count, hypothesis):
         return elements[-lag] if lag <= len(elements) else 0
 
     for _ in range(count):
-        flat = all(back(lag) == back(1) for lag in hypothesis.flat_lags)
+        flat = all(back(lag) == back(1) for lag in hypothesis.run_lags)
         if flat and not quiet and not break_follows:
             quiet, break_follows = gaps.step(stream, gaps.order)
         if not flat:
@@ -89,8 +89,11 @@ def read_with_flats(stream, bits, count, hypothesis):
 
 
 def require_suited_to_lanes(hypothesis):
-    require(not hypothesis.flat_lags, "lanes have no flat lags")
-    require(all(len(plane.taps) <= 16 for plane in hypothesis.planes), "lanes have 16 taps at most")
+    require(not hypothesis.run_lags, "lanes have no run lags")
+    require(
+        all(len(plane.offsets) <= 16 for plane in hypothesis.planes),
+        "lanes have 16 offsets at most",
+    )
 
 
 def read_lanes(data, length, hypothesis):

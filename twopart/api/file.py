@@ -11,9 +11,9 @@ from typing import Any, BinaryIO
 
 from twopart.api.file_reader import Reader
 from twopart.api.file_writer import Writer
+from twopart.container.header import MAGIC
+from twopart.container.reader import IndexedFile, StreamCursor, frames
 from twopart.errors import CorruptDataError, LimitError, OptionError
-from twopart.format.content import MAGIC
-from twopart.format.reader import IndexedFile, StreamCursor, frames
 from twopart.options import Options
 
 _writers: weakref.WeakSet[Any] = weakref.WeakSet()

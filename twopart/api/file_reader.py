@@ -10,9 +10,9 @@ from typing import BinaryIO, SupportsIndex
 import numpy as np
 
 from twopart.api.file_base import CompressedFile
-from twopart.format.frame import Frame
-from twopart.format.reader import IndexedFile, StreamCursor, frames
-from twopart.format.workers import in_order
+from twopart.container.frame import Frame
+from twopart.container.reader import IndexedFile, StreamCursor, frames
+from twopart.container.workers import in_order
 from twopart.jit.kernel import U8
 
 _END = 1 << 63

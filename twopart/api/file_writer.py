@@ -9,8 +9,8 @@ import numpy as np
 from twopart.api.file_base import CompressedFile
 from twopart.api.inputs import as_bytes
 from twopart.api.streams import write_all
-from twopart.format.content import Content
-from twopart.format.writer import FileWriter
+from twopart.container.header import Content
+from twopart.container.writer import FileWriter
 from twopart.options import Options
 
 

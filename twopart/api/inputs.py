@@ -7,7 +7,7 @@ import numpy as np
 from bitarray import bitarray
 
 from twopart.buffers import buffer_of, refuse_masked
-from twopart.format.content import Content, Form
+from twopart.container.header import Content, Form
 from twopart.jit.kernel import ConstU8
 from twopart.models.hint import Hint
 

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 
-from twopart.api.buffers import Output
 from twopart.api.inputs import Packed, as_bytes, packed, snapshot
+from twopart.api.output import Output
 from twopart.api.streams import Tally, write_codeword
-from twopart.coders.fields import Cursor, Piece, enough_memory
+from twopart.container.frame import Frame
+from twopart.container.header import Form
+from twopart.container.reader import frames
+from twopart.container.workers import in_order
+from twopart.container.writer import FileWriter
+from twopart.entropy.fields import Cursor, Piece, enough_memory
 from twopart.errors import InputError, LimitError
-from twopart.format.content import Form
-from twopart.format.frame import Frame
-from twopart.format.reader import frames
-from twopart.format.workers import in_order
-from twopart.format.writer import FileWriter
 from twopart.jit.kernel import U8, ConstU8
-from twopart.models import bernoulli
+from twopart.models.bernoulli import model as bernoulli
 from twopart.models.choice import max_payload
 from twopart.options import (
     DEFAULT_FRAME_SIZE,

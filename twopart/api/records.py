@@ -8,11 +8,11 @@ import numpy as np
 
 from twopart.api import memory
 from twopart.api.inputs import Packed, array_bits, as_bytes, packed
-from twopart.coders.fields import Cursor, within
+from twopart.container.header import Content, Form
+from twopart.container.reader import read_content
+from twopart.container.records import MAX_RECORD_BITS, Mode, SavedModel, save_model
+from twopart.entropy.fields import Cursor, within
 from twopart.errors import InputError
-from twopart.format.content import Content, Form
-from twopart.format.reader import read_content
-from twopart.format.records import MAX_RECORD_BITS, Mode, SavedModel, save_model
 from twopart.jit.kernel import ConstU8
 from twopart.models.search.effort import EFFORTS
 from twopart.models.search.samples import fit_records
@@ -93,7 +93,7 @@ class Model:
         return self._saved.wrap(memory.compress(record, threads=1))
 
     def _shortest(self, coded: bytes, record: Any) -> bytes:
-        if len(coded) > _WORTH_A_SEARCH and coded[0] & 3 == Mode.STORED:
+        if len(coded) > _WORTH_A_SEARCH and (coded[0] & 3) == Mode.STORED:
             return min(coded, self._as_file(record), key=len)
         return coded
 

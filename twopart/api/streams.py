@@ -10,16 +10,16 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from twopart.coders.fields import Cursor, Piece, within
-from twopart.coders.gaps import count_ones
+from twopart.container.frame import Frame
+from twopart.container.header import Content, Form
+from twopart.container.reader import StreamCursor, frames
+from twopart.container.workers import in_order
+from twopart.container.writer import FileWriter
+from twopart.entropy.fields import Cursor, Piece, within
+from twopart.entropy.gaps import count_ones
 from twopart.errors import InputError
-from twopart.format.content import Content, Form
-from twopart.format.frame import Frame
-from twopart.format.reader import StreamCursor, frames
-from twopart.format.workers import in_order
-from twopart.format.writer import FileWriter
 from twopart.jit.kernel import U8, ConstU8
-from twopart.models import bernoulli
+from twopart.models.bernoulli import model as bernoulli
 from twopart.models.hint import Hint
 from twopart.options import MAX_RAW_BITS, Options, whole_number
 from twopart.theory.ledger import Ledger

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from twopart.bitsback.container import OWN_MODEL, Ledger, Sealed, account, header, seal
 from twopart.bitsback.distributions import Distribution, Stack, Symbols, checked
-from twopart.coders.inputs import as_numbers, as_plain_bits
+from twopart.entropy.arguments import as_numbers, as_plain_bits
 from twopart.errors import CorruptDataError, InputError
 from twopart.options import DEFAULT_MAX_SIZE, whole_number
 

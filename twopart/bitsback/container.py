@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from twopart.coders.stack import Pile
+from twopart.entropy.rans import RansStack
 from twopart.errors import CorruptDataError, InputError, LimitError
 from twopart.options import whole_number
 
@@ -50,9 +50,11 @@ class Ledger:
         return self.net_bits + self.initial_bits + self.model_bits + self.framing_bits
 
 
-def account(blob: bytes, items: int, pile: Pile, model_bits: int, neg_elbo: float | None) -> Ledger:
-    framing = 8 * len(blob) - pile.bits - model_bits
-    measured = pile.paid_bits, pile.returned_bits, pile.initial_bits, model_bits, framing
+def account(
+    blob: bytes, items: int, rans: RansStack, model_bits: int, neg_elbo: float | None
+) -> Ledger:
+    framing = 8 * len(blob) - rans.bits - model_bits
+    measured = rans.paid_bits, rans.returned_bits, rans.initial_bits, model_bits, framing
     return Ledger(items, *measured, neg_elbo)
 
 
@@ -74,9 +76,9 @@ def _crc(stored: bytes | memoryview) -> bytes:
     return zlib.crc32(stored).to_bytes(_CRC_SIZE, "little")
 
 
-def seal(start: bytes, pile: Pile, data: NDArray[Any]) -> bytes:
+def seal(start: bytes, rans: RansStack, data: NDArray[Any]) -> bytes:
     """The digest of the data catches another model; the CRC catches damage before any decoding."""
-    stored = start + pile.to_bytes() + _digest(data)
+    stored = start + rans.to_bytes() + _digest(data)
     return stored + _crc(stored)
 
 
@@ -111,6 +113,6 @@ class Sealed:
             raise LimitError(f"the data declares {size} bytes, past max_size of {max_size}")
         self.payload, self._digest = view[start:stop], view[stop:-_CRC_SIZE]
 
-    def holds(self, data: NDArray[Any], pile: Pile) -> bool:
+    def holds(self, data: NDArray[Any], rans: RansStack) -> bool:
         """Whether decoding gave what was encoded, and used all of the stack."""
-        return pile.unwound and _digest(data) == self._digest
+        return rans.unwound and _digest(data) == self._digest

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from twopart.coders.inputs import (
+from twopart.entropy.arguments import (
     Floats,
     as_bits,
     as_floats,
@@ -20,9 +20,9 @@ from twopart.coders.inputs import (
     refusal,
     spread,
 )
-from twopart.coders.stack import (
+from twopart.entropy.rans import (
     SLOTS,
-    Pile,
+    RansStack,
     pause_popping,
     pause_pushing,
     pop_bit,
@@ -64,11 +64,11 @@ class Distribution(ABC):
         """A draw that owes nothing to any stack."""
 
     @abstractmethod
-    def _push(self, pile: Pile, symbols: ArrayLike) -> None:
+    def _push(self, rans: RansStack, symbols: ArrayLike) -> None:
         """Last symbol first, so that they pop in order."""
 
     @abstractmethod
-    def _pop(self, pile: Pile, shape: Shape) -> Symbols: ...
+    def _pop(self, rans: RansStack, shape: Shape) -> Symbols: ...
 
     def _flat(self, parameter: NDArray[Any], shape: Shape) -> NDArray[Any]:
         """A parameter for each symbol."""
@@ -86,7 +86,7 @@ def checked(name: str, distribution: object) -> Distribution:
     return distribution
 
 
-class Stack(Pile):
+class Stack(RansStack):
     """Last in, first out. `push` and `pop` undo each other exactly, in either order.
 
     Popping more than the stack holds is an error unless it may `borrow`, as the encoder of a
@@ -120,7 +120,7 @@ class Stack(Pile):
 
 @kernel
 def _slots_of_ones(p: ConstF64, ones: U32) -> bool:
-    """Returns whether all of `p` are probabilities."""
+    """Give `ones` the slots that a one owns under each of `p`. False if one is no probability."""
     valid = 0
     for i in range(len(p)):
         valid += (p[i] >= 0) & (p[i] <= 1)
@@ -130,6 +130,10 @@ def _slots_of_ones(p: ConstF64, ones: U32) -> bool:
 
 @kernel
 def _push_bits(state: I64, words: U32, bits: ConstU8, ones: U32) -> None:
+    """Push `bits`, last first; `ones` has the slots that a one owns at each.
+
+    `state` and `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for i in range(len(bits) - 1, -1, -1):
         coder = push_bit(coder, words, at(bits, i) != 0, u64(at(ones, i)))
@@ -138,6 +142,10 @@ def _push_bits(state: I64, words: U32, bits: ConstU8, ones: U32) -> None:
 
 @kernel
 def _pop_bits(state: I64, words: U32, bits: U8, ones: U32) -> None:
+    """Pop into `bits`; `ones` has the slots that a one owns at each.
+
+    `state` and `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for i in range(len(bits)):
         coder, bits[i] = pop_bit(coder, words, u64(at(ones, i)))
@@ -161,20 +169,21 @@ class Bernoulli(Distribution):
         p = self._flat(self._p, shape)
         return (rng.random(len(p)) < p).reshape(shape)
 
-    def _push(self, pile: Pile, symbols: ArrayLike) -> None:
+    def _push(self, rans: RansStack, symbols: ArrayLike) -> None:
         bits = as_bits("a bit", symbols)
         ones = self._flat(self._ones, bits.shape)
-        _push_bits(pile.state, pile.room(len(ones)), bits.ravel().view(np.uint8), ones)
+        _push_bits(rans.state, rans.room(len(ones)), bits.ravel().view(np.uint8), ones)
 
-    def _pop(self, pile: Pile, shape: Shape) -> Symbols:
+    def _pop(self, rans: RansStack, shape: Shape) -> Symbols:
         ones = self._flat(self._ones, shape)
         bits = np.empty(len(ones), np.uint8)
-        _pop_bits(pile.state, pile.words, bits, ones)
+        _pop_bits(rans.state, rans.words, bits, ones)
         return bits.view(np.bool_).reshape(shape)
 
 
 @kernel
 def _count_below(symbols: I64, size: int) -> int:
+    """How many of `symbols` are from 0 to `size` − 1."""
     count = 0
     for i in range(len(symbols)):
         count += u64(symbols[i]) < u64(size)
@@ -196,7 +205,11 @@ def as_symbols(values: ArrayLike, size: int) -> NDArray[np.int64]:
 
 @kernel
 def _tabulate(p: ConstF64, size: int, starts: I64) -> int:
-    """Fill a table of size + 1 starts for each row of `p`. Returns a row that is off, or −1."""
+    """For each row of `size` probabilities in `p`, give `starts` the first slot of each symbol, and
+    the end.
+
+    Returns a row that does not sum to 1, or −1.
+    """
     for row in range(len(p) // size):
         total = 0.0
         for symbol in range(size):
@@ -213,6 +226,10 @@ def _tabulate(p: ConstF64, size: int, starts: I64) -> int:
 
 @kernel
 def _push_symbols(state: I64, words: U32, symbols: I64, rows: I64, starts: I64, size: int) -> None:
+    """Push `symbols`, last first, each under the table that `rows` numbers for it.
+
+    `starts` holds the tables, of `size` + 1 entries each. `state` and `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for i in range(len(symbols) - 1, -1, -1):
         coder = push_symbol(coder, words, starts[rows[i] * (size + 1) :], symbols[i])
@@ -221,6 +238,10 @@ def _push_symbols(state: I64, words: U32, symbols: I64, rows: I64, starts: I64, 
 
 @kernel
 def _pop_symbols(state: I64, words: U32, symbols: I64, rows: I64, starts: I64, size: int) -> None:
+    """Pop into `symbols`, each under the table that `rows` numbers for it.
+
+    `starts` holds the tables, of `size` + 1 entries each. `state` and `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for i in range(len(symbols)):
         first = rows[i] * (size + 1)
@@ -256,16 +277,16 @@ class Categorical(Distribution):
         draws = rng.random((len(up_to), 1)) * up_to[:, -1:]
         return np.reshape((up_to[:, :-1] <= draws).sum(1), shape)
 
-    def _push(self, pile: Pile, symbols: ArrayLike) -> None:
+    def _push(self, rans: RansStack, symbols: ArrayLike) -> None:
         symbols = as_symbols(symbols, self._size)
         rows = self._flat(self._rows, symbols.shape)
-        words = pile.room(len(rows))
-        _push_symbols(pile.state, words, symbols.ravel(), rows, self._starts, self._size)
+        words = rans.room(len(rows))
+        _push_symbols(rans.state, words, symbols.ravel(), rows, self._starts, self._size)
 
-    def _pop(self, pile: Pile, shape: Shape) -> Symbols:
+    def _pop(self, rans: RansStack, shape: Shape) -> Symbols:
         rows = self._flat(self._rows, shape)
         symbols = np.empty(len(rows), np.int64)
-        _pop_symbols(pile.state, pile.words, symbols, rows, self._starts, self._size)
+        _pop_symbols(rans.state, rans.words, symbols, rows, self._starts, self._size)
         return symbols.reshape(shape)
 
 

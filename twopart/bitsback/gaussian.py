@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from twopart.bitsback.distributions import MAX_SYMBOLS, Distribution, Shape, Symbols, as_symbols
-from twopart.coders.inputs import own_floats
-from twopart.coders.stack import (
+from twopart.entropy.arguments import own_floats
+from twopart.entropy.rans import (
     SLOTS,
-    Pile,
+    RansStack,
     last_at_most,
     pause_popping,
     pause_pushing,
@@ -84,8 +84,8 @@ def _start(edges: ConstF64, cell: int, mean: float, std: float) -> Word:
     deviations = (at(edges, cell) - mean) * (1 / max(std, 1 / _HUGE))
     place = i64((min(max(deviations, -_REACH), _REACH) + _REACH) * (_STEPS << 16))
     below, above = at(_CDF, place >> 16), at(_CDF, (place >> 16) + 1)
-    mass = below + ((above - below) * (place & 0xFFFF) >> 16)
-    return u64((mass * (SLOTS - (len(edges) - 1)) >> 32) + cell)
+    mass = below + (((above - below) * (place & 0xFFFF)) >> 16)
+    return u64(((mass * (SLOTS - (len(edges) - 1))) >> 32) + cell)
 
 
 @inline
@@ -99,6 +99,10 @@ def _guess(edges: ConstF64, slot: int, mean: float, std: float) -> int:
 def _push_cells(
     state: I64, words: U32, cells: I64, mean: ConstF64, std: ConstF64, edges: ConstF64
 ) -> None:
+    """Push `cells`, last first, each under the Gaussian of its `mean` and `std`.
+
+    `edges` bound the cells, from −∞ to ∞. `state` and `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for i in range(len(cells) - 1, -1, -1):
         start = _start(edges, cells[i], mean[i], std[i])
@@ -111,6 +115,11 @@ def _push_cells(
 def _pop_cells(
     state: I64, words: U32, cells: I64, mean: ConstF64, std: ConstF64, edges: ConstF64
 ) -> None:
+    """Pop into `cells`: guess from the quantile, then bisect.
+
+    Each has its own `mean` and `std`, and `edges` bound the cells, from −∞ to ∞. `state` and
+    `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for i in range(len(cells)):
         slot = top_slot(coder)
@@ -125,7 +134,7 @@ def _pop_cells(
                 least = cell + 1
             else:
                 break
-            cell = least + most >> 1
+            cell = (least + most) >> 1
         coder = pop_interval(coder, words, start, stop - start)
         cells[i] = cell
     pause_popping(state, coder)
@@ -161,13 +170,13 @@ class Gaussian(Distribution):
     def sample(self, rng: np.random.Generator, shape: Shape) -> Symbols:
         return np.reshape(self._edges.searchsorted(rng.normal(*self._moments(shape))) - 1, shape)
 
-    def _push(self, pile: Pile, symbols: ArrayLike) -> None:
+    def _push(self, rans: RansStack, symbols: ArrayLike) -> None:
         cells = as_symbols(symbols, self._size)
         mean, std = self._moments(cells.shape)
-        _push_cells(pile.state, pile.room(len(mean)), cells.ravel(), mean, std, self._edges)
+        _push_cells(rans.state, rans.room(len(mean)), cells.ravel(), mean, std, self._edges)
 
-    def _pop(self, pile: Pile, shape: Shape) -> Symbols:
+    def _pop(self, rans: RansStack, shape: Shape) -> Symbols:
         mean, std = self._moments(shape)
         cells = np.empty(len(mean), np.int64)
-        _pop_cells(pile.state, pile.words, cells, mean, std, self._edges)
+        _pop_cells(rans.state, rans.words, cells, mean, std, self._edges)
         return cells.reshape(shape)

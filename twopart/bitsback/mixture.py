@@ -12,8 +12,8 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from twopart.coders.inputs import Floats
-from twopart.coders.stack import PRECISION, SLOTS
+from twopart.entropy.arguments import Floats
+from twopart.entropy.rans import PRECISION, SLOTS
 from twopart.errors import CorruptDataError
 from twopart.theory.quantizers import LEVEL_BITS, sin_squared
 
@@ -30,9 +30,9 @@ Counts = NDArray[np.int64]
 def _cost(slots: int) -> int:
     """−log₂(slots / 2²⁴). Squaring a mantissa doubles its logarithm, which brings up one bit."""
     log = slots.bit_length() - 1
-    mantissa = slots << 62 - log
+    mantissa = slots << (62 - log)
     for _ in range(COST_BITS):
-        mantissa = mantissa * mantissa >> 62
+        mantissa = (mantissa * mantissa) >> 62
         bit = mantissa >> 63
         log, mantissa = 2 * log + bit, mantissa >> bit
     return (PRECISION << COST_BITS) - log
@@ -64,7 +64,9 @@ class Mixture:
         """The prior's starts, the slots of a one, and the costs of z, a one and a zero, by z."""
         spare, total = SLOTS - len(self.weights), sum(self.weights)
         starts = [w * spare // total + z for z, w in enumerate([0, *accumulate(self.weights)])]
-        ones = [min(max(level >> LEVEL_BITS - PRECISION, 1), SLOTS - 1) for level in self._levels()]
+        ones = [
+            min(max(level >> (LEVEL_BITS - PRECISION), 1), SLOTS - 1) for level in self._levels()
+        ]
         slots = [(starts[z + 1] - starts[z], one, SLOTS - one) for z, one in enumerate(ones)]
         costs = [_cost(share) for shares in slots for share in shares]
         return np.array(starts), np.array(ones), np.array(costs)

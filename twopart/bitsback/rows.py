@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from twopart.bitsback.container import ROWS, Ledger, Sealed, account, header, seal
 from twopart.bitsback.mixture import COST_BITS, Mixture, fit
-from twopart.coders.inputs import Bits, as_numbers, as_plain_bits
-from twopart.coders.stack import (
+from twopart.entropy.arguments import Bits, as_numbers, as_plain_bits
+from twopart.entropy.rans import (
     SLOTS,
-    Pile,
+    RansStack,
     pause_popping,
     pause_pushing,
     pop_bit,
@@ -35,7 +35,7 @@ _BLOCK = 1 << 20
 """Bits coded by one call of a kernel."""
 
 _POWERS = np.array(
-    [reduce(lambda n, _: math.isqrt(n), range(8), 1 << 30 * 256 - i) for i in range(256)]
+    [reduce(lambda n, _: math.isqrt(n), range(8), 1 << (30 * 256 - i)) for i in range(256)]
 )
 """⌊2^(30 − i/256)⌋: eight square roots make a 256th root."""
 
@@ -50,7 +50,7 @@ def _posterior(costs: I64, ones: int, width: int, starts: I64) -> None:
         least = min(least, starts[z])
     total = 0
     for z in range(size):
-        excess = starts[z] - least >> COST_BITS - 8
+        excess = (starts[z] - least) >> (COST_BITS - 8)
         starts[z] = total
         total += _POWERS[excess & 255] >> min(excess >> 8, 31)
     for z in range(size):
@@ -60,16 +60,29 @@ def _posterior(costs: I64, ones: int, width: int, starts: I64) -> None:
 
 @kernel
 def _push_rows(
-    state: I64, words: U32, bits: ConstU8, width: int, prior: I64, rates: I64, costs: I64, r: I64
+    state: I64,
+    words: U32,
+    bits: ConstU8,
+    width: int,
+    prior: I64,
+    rates: I64,
+    costs: I64,
+    posterior: I64,
 ) -> None:
+    """Bits-back code `bits`, a byte each, in rows of `width`, last row first.
+
+    A row pops its rate z from the posterior, then pushes its bits and z. `prior`, `rates` and
+    `costs` are `Mixture.tables`, and `posterior` is room for a table like `prior`. `state` and
+    `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for first in range(len(bits) - width, -1, -width):
         row = bits[first : first + width]
         ones = 0
         for i in range(width):
             ones += row[i]
-        _posterior(costs, ones, width, r)
-        coder, z = pop_symbol(coder, words, r)
+        _posterior(costs, ones, width, posterior)
+        coder, z = pop_symbol(coder, words, posterior)
         pause_popping(state, coder)
         for i in range(width - 1, -1, -1):
             coder = push_bit(coder, words, row[i] != 0, u64(rates[z]))
@@ -79,8 +92,13 @@ def _push_rows(
 
 @kernel
 def _pop_rows(
-    state: I64, words: U32, bits: U8, width: int, prior: I64, rates: I64, costs: I64, r: I64
+    state: I64, words: U32, bits: U8, width: int, prior: I64, rates: I64, costs: I64, posterior: I64
 ) -> None:
+    """Pop rows of `width` into `bits`, giving back the bits that chose each rate z.
+
+    `prior`, `rates` and `costs` are `Mixture.tables`, and `posterior` is room for a table like
+    `prior`. `state` and `words` are a `RansStack`'s.
+    """
     coder = resume(state)
     for first in range(0, len(bits), width):
         row = bits[first : first + width]
@@ -91,8 +109,8 @@ def _pop_rows(
             row[i] = bit
             ones += bit
         pause_popping(state, coder)
-        _posterior(costs, ones, width, r)
-        coder = push_symbol(coder, words, r, z)
+        _posterior(costs, ones, width, posterior)
+        coder = push_symbol(coder, words, posterior, z)
         pause_pushing(state, coder)
 
 
@@ -120,15 +138,15 @@ def _encode(data: ArrayLike) -> tuple[bytes, Ledger]:
     ones = np.flatnonzero(histogram)
     mixture = fit(ones, histogram[ones], width)
 
-    pile, (prior, rates, costs) = Pile(), mixture.tables()
+    rans, (prior, rates, costs) = RansStack(), mixture.tables()
     for block in reversed(blocks):
-        words = pile.room(len(block) + len(block) // width)
-        _push_rows(pile.state, words, block, width, prior, rates, costs, np.empty_like(prior))
+        words = rans.room(len(block) + len(block) // width)
+        _push_rows(rans.state, words, block, width, prior, rates, costs, np.empty_like(prior))
     model = mixture.to_bytes()
-    blob = seal(start + model, pile, rows)
+    blob = seal(start + model, rans, rows)
     # Under the exact posterior, −ELBO is −log₂q(x).
     neg_elbo = mixture.marginal_bits(ones, histogram[ones], width)
-    return blob, account(blob, len(rows), pile, 8 * len(model), neg_elbo)
+    return blob, account(blob, len(rows), rans, 8 * len(model), neg_elbo)
 
 
 def compress_rows(rows: ArrayLike) -> bytes:
@@ -148,14 +166,14 @@ def decompress_rows(blob: bytes, *, max_size: int = DEFAULT_MAX_SIZE) -> Bits:
         raise CorruptDataError("damaged: the header does not describe rows of bits")
     width = sealed.shape[1]
     mixture, stack = Mixture.read(sealed.payload, width)
-    pile, (prior, rates, costs) = Pile(), mixture.tables()
-    pile.load(stack)
+    rans, (prior, rates, costs) = RansStack(), mixture.tables()
+    rans.load(stack)
     rows = np.empty(sealed.shape, np.bool_)
     for block in _blocks(rows):
-        words = pile.room(len(block) // width)
-        _pop_rows(pile.state, words, block, width, prior, rates, costs, np.empty_like(prior))
-        if pile.borrowed_bits:
+        words = rans.room(len(block) // width)
+        _pop_rows(rans.state, words, block, width, prior, rates, costs, np.empty_like(prior))
+        if rans.borrowed_bits:
             raise CorruptDataError("damaged: the stack ends before the rows do")
-    if not sealed.holds(rows, pile):
+    if not sealed.holds(rows, rans):
         raise CorruptDataError("damaged: the rows do not match their checksum")
     return rows

@@ -20,7 +20,7 @@ def byte_count(text: str) -> int:
     match = _SIZE.fullmatch(text)
     if not match:
         raise click.BadParameter(f"{text!r} is not a size such as 4096, 64K or 8M")
-    size = int(match[1]) << 10 * " KMGT".index((match[2] or " ").upper())
+    size = int(match[1]) << (10 * " KMGT".index((match[2] or " ").upper()))
     if size > _MAX_SIZE:
         raise click.BadParameter(f"{text!r} is larger than any file")
     return size

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from twopart.api.sweep import Point
+    from twopart.study.sweep import Point
 
 _FORMATS = (".png", ".svg")
 _WIDTH_INCHES, _DPI = 9, 100  # As wide as a README, so that text is seen at its own size.
@@ -86,7 +86,7 @@ def _column(points: Sequence["Point"], field: str) -> list[float]:
 
 
 def _draw_redundancy(axes: "Axes", points: Sequence["Point"], against: str) -> None:
-    from twopart.api.sweep import curve
+    from twopart.study.sweep import curve
 
     for name, colour in _COLOURS.items():
         line = curve(points, against, name)
@@ -113,7 +113,7 @@ def _draw_redundancy(axes: "Axes", points: Sequence["Point"], against: str) -> N
 
 
 def _draw_best_bins(axes: "Axes", points: list["Point"]) -> None:
-    from twopart.api.sweep import curve, growth
+    from twopart.study.sweep import curve, growth
 
     for fit in growth(points):
         line = curve(points, "n_bits", fit.quantizer)

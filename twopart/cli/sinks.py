@@ -128,7 +128,7 @@ def _inherit(descriptor: int, source: os.stat_result) -> None:
     with suppress(OSError):
         os.fchown(descriptor, -1, source.st_gid)
     if os.fstat(descriptor).st_gid != source.st_gid:
-        mode &= 0o707 | (mode & 0o007) << 3  # Another group gets no more than everybody does.
+        mode &= 0o707 | ((mode & 0o007) << 3)  # Another group gets no more than everybody does.
     with suppress(OSError):
         os.fchmod(descriptor, mode)
     with suppress(OSError):

@@ -22,8 +22,8 @@ from twopart.theory.ledger import Ledger
 from twopart.theory.quantizers import QUANTIZERS, Quantizer
 
 if TYPE_CHECKING:
-    from twopart.api.chains import Chain
-    from twopart.api.sweep import Point
+    from twopart.study.markov import Chain
+    from twopart.study.sweep import Point
 
 _MAX_STRING = 10**7
 _MAX_BINS = 1 << 20
@@ -50,7 +50,7 @@ def _print_groups(title: str, groups: Iterable[tuple[str, dict[str, list[str]]]]
 
 def _print_marks(title: str, points: list["Point"], against: str, fields: dict[str, str]) -> None:
     """The marked points of one sweep, the quantisers side by side."""
-    from twopart.api.sweep import curve
+    from twopart.study.sweep import curve
 
     def columns(line: list["Point"], names: dict[str, str]) -> dict[str, list[str]]:
         return {name: [_cell(getattr(p, field)) for p in line] for name, field in names.items()}
@@ -70,7 +70,7 @@ def _print_marks(title: str, points: list["Point"], against: str, fields: dict[s
 
 
 def _print_tables(points: list["Point"], name: str | None) -> None:
-    from twopart.api.sweep import curve, growth
+    from twopart.study.sweep import curve, growth
 
     first = points[0]
     print("Redundancy in bits above N·H(θ̂). Average and worst are over all θ̂.\n")
@@ -125,7 +125,7 @@ def _print_csv(records: Sequence[dict[str, object]]) -> None:
 
 
 def _sweep_chains(seed: int, as_csv: bool, as_json: bool) -> None:
-    from twopart.api.chains import sweep_chains
+    from twopart.study.markov import sweep_chains
 
     announce_compiling()
     chains = sweep_chains(seed)
@@ -199,7 +199,7 @@ def sweep(
         raise click.BadParameter(f"{theta} is not from 0 to 1", param_hint="--theta")
 
     def job(name: str | None) -> None:
-        from twopart.api.sweep import growth, sweep_data, sweep_strings
+        from twopart.study.sweep import growth, sweep_data, sweep_strings
 
         def encode(quantizer: Quantizer) -> Ledger:
             source.seek(0)

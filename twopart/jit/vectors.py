@@ -147,7 +147,7 @@ def look_up(e: Emitter, table: Any, start: Any, index: Any) -> Any:
 
 
 # Without AVX-512, lanes are packed and unpacked eight at a time, by a shuffle from these tables.
-_CHOSEN = np.arange(256)[:, None] >> np.arange(8) & 1
+_CHOSEN = (np.arange(256)[:, None] >> np.arange(8)) & 1
 _PACK = np.argsort(1 - _CHOSEN, axis=1, kind="stable")
 _UNPACK = np.cumsum(_CHOSEN, axis=1) - _CHOSEN
 

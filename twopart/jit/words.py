@@ -77,7 +77,7 @@ def extract_bits(e: Emitter, word: Any, mask: Any) -> Any:
     def portable(word: Any, mask: Any) -> Any:
         packed, place = ZERO, ONE
         while mask:
-            packed |= place * u64(word & mask & ~(mask - ONE) != ZERO)
+            packed |= place * u64((word & mask & ~(mask - ONE)) != ZERO)
             mask &= mask - ONE
             place <<= 1
         return packed

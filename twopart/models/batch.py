@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from twopart.coders import bitstring, serial
-from twopart.coders.bitstring import LEAD, Strings
-from twopart.coders.fields import Cursor
-from twopart.coders.odds import ZEROS
-from twopart.coders.stream import padded
+from twopart.entropy import bitstring
+from twopart.entropy.bitstring import LEAD, Strings
+from twopart.entropy.fields import Cursor
+from twopart.entropy.probability_table import ZEROS
+from twopart.entropy.range_coder import padded
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U8, U64, ConstU8
-from twopart.models.context import body
+from twopart.models.context import body, serial
 from twopart.models.hypothesis import Hypothesis
 from twopart.models.pipeline import Pipeline
 
@@ -19,7 +19,7 @@ _BATCH_BITS = 1 << 22
 
 
 class Batch:
-    """`number` records in one bit string, with zeros between them as far as taps `reach`."""
+    """`number` records in one bit string, with zeros between them as far as offsets `reach`."""
 
     def __init__(self, pipeline: Pipeline, size: int, number: int, reach: int) -> None:
         self._pipeline, self._size = pipeline, size
@@ -78,7 +78,7 @@ class RecordCoder:
     @cached_property
     def _reach(self) -> int:
         forest = self._forest
-        return max(forest.reach, forest.width * max(forest.flat_lags, default=1))
+        return max(forest.reach, forest.width * max(forest.run_lags, default=1))
 
     @cached_property
     def _zero_planes(self) -> np.uint64:
@@ -105,7 +105,9 @@ class RecordCoder:
         if forest.coin:
             return [body.encode_stream(words, batch.strings.n_bits, forest).tobytes()]
         marks = body.marks_of(words, batch.strings, forest)
-        codes, ends = serial.encode(words, batch.strings, forest.stream_odds, forest.flats, marks)
+        codes, ends = serial.encode(
+            words, batch.strings, forest.serial_table, forest.run_mode, marks
+        )
         joined, start, bodies = codes.tobytes(), 0, []
         for end in ends.tolist():
             bodies.append(joined[start : (start := (end + 7) >> 3)])
@@ -125,7 +127,7 @@ class RecordCoder:
             bounds.append(bounds[-1] + len(code))
         starts = np.array(bounds[:-1])
         ends = serial.decode(
-            words, strings, forest.stream_odds, forest.flats, data, starts
+            words, strings, forest.serial_table, forest.run_mode, data, starts
         ).tolist()
         if min(ends) < 0 or [(end + 7) >> 3 for end in ends] != bounds[1:]:
             raise CorruptDataError("a record is damaged, or was encoded with another model")

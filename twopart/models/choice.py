@@ -6,12 +6,13 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
-from twopart.coders.fields import Cursor
-from twopart.coders.gaps import count_ones
+from twopart.entropy.fields import Cursor
+from twopart.entropy.gaps import count_ones
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U8, ConstU8
-from twopart.models import bernoulli, hypothesis
-from twopart.models.bernoulli import Bin, quantizer_for
+from twopart.models import hypothesis
+from twopart.models.bernoulli import model as bernoulli
+from twopart.models.bernoulli.model import Bin, quantizer_for
 from twopart.models.hint import Hint
 from twopart.models.hypothesis import Latest
 from twopart.models.payload import Account, Kind, Payload

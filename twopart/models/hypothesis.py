@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twopart.coders.fields import Cursor, Piece
-from twopart.coders.gaps import count_ones
-from twopart.coders.integers import ColumnReader, ColumnWriter
-from twopart.coders.odds import FAIR
+from twopart.entropy.columns import ColumnReader, ColumnWriter
+from twopart.entropy.fields import Cursor, Piece
+from twopart.entropy.gaps import count_ones
+from twopart.entropy.probability_table import FAIR
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, ConstU8
 from twopart.models.context import body
 from twopart.models.context.forest import Forest
 from twopart.models.payload import Account, Kind, Payload
 from twopart.models.pipeline import NO_ROWS, Pipeline
-from twopart.models.repeats import blocksort
-from twopart.models.repeats.copies import SHORTEST, Copies
 from twopart.theory.ledger import Ledger
+from twopart.transforms import bwt
+from twopart.transforms.lz import SHORTEST, Copies
 
 LANED = 1
 """The bit of a payload's variant."""
@@ -73,7 +73,7 @@ class Hypothesis:
             and f"predicted from {_count(len(pipeline.predictor.lags), 'neighbour')}",
             fair and f"{_count(fair, 'bit plane')} stored",
             "up to " * (forest.width > 1)
-            + _count(forest.most_taps, "context bit")
+            + _count(forest.largest_template, "context bit")
             + f", the furthest {reach:,} back" * (reach > 0),
             _count(forest.n_leaves, "leaf", "leaves"),
         )
@@ -112,7 +112,7 @@ class Particulars(NamedTuple):
         loose = reader.column("a byte", n_loose, 255).astype(np.uint8)
         if pipeline.sorts:
             with reader.charged(costs, "block sort"):
-                n_chains = blocksort.n_chains(size - n_loose)
+                n_chains = bwt.n_chains(size - n_loose)
                 rows = reader.column("a sorted row", n_chains, size - n_loose - 1) + 1
         return cls(copies, loose[:n_head], loose[n_head:], rows)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
-from twopart.coders.fields import Piece
+from twopart.entropy.fields import Piece
 from twopart.theory.ledger import Ledger
 
 Account = Callable[[], Ledger]

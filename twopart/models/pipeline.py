@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from twopart.coders import bitstring
-from twopart.coders.bitstring import BYTES_REVERSED, Strings, order_of
-from twopart.coders.integers import ColumnReader, ColumnWriter
+from twopart.entropy import bitstring
+from twopart.entropy.bitstring import BYTES_REVERSED, Strings, order_of
+from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U8, U64, ConstU8
-from twopart.models.repeats import blocksort
-from twopart.models.transforms.palette import Palette
-from twopart.models.transforms.predictor import Predictor
+from twopart.transforms import bwt
+from twopart.transforms.palette import Palette
+from twopart.transforms.predict import Predictor
 
 NO_ROWS = np.empty(0, np.int64)
 
@@ -49,7 +49,7 @@ class Pipeline:
         """The bit string and the block sort's rows; None if a value is not in the palette."""
         n_bits, rows = self.coded_bits(len(data)), NO_ROWS
         if self.sorts:
-            data, rows = blocksort.forward(data)
+            data, rows = bwt.forward(data)
         if self.palette:
             ranks = self.palette.ranks(self.elements(data))
             if ranks is None:
@@ -70,7 +70,7 @@ class Pipeline:
         if self.palette:
             self.palette.paint(coded, self.elements(out))
         elif self.sorts:
-            blocksort.inverse(coded, rows, out)
+            bwt.inverse(coded, rows, out)
 
     def write(self, writer: ColumnWriter) -> None:
         flags = (self.little_endian, bool(self.palette), bool(self.predictor), self.sorts)

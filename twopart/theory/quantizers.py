@@ -26,12 +26,12 @@ def header_bits(bins: int) -> int:
 def _cos(numerator: int, denominator: int) -> int:
     """cos(π·numerator/denominator) with 192 fraction bits, by Taylor's series."""
     angle = _PI * numerator // denominator
-    square = angle * angle >> _WORKING_BITS
+    square = (angle * angle) >> _WORKING_BITS
     total = term = 1 << _WORKING_BITS
     order = 0
     while term:
         order += 2
-        term = (term * square >> _WORKING_BITS) // (order * (order - 1))
+        term = ((term * square) >> _WORKING_BITS) // (order * (order - 1))
         total += term if order % 4 == 0 else -term
     return total
 
@@ -39,7 +39,7 @@ def _cos(numerator: int, denominator: int) -> int:
 def _haversine(cosine: int) -> int:
     """(1 − cos)/2, rounded to LEVEL_BITS. Rounding makes ¼, ½ and ¾ exact."""
     dropped = _WORKING_BITS + 1 - LEVEL_BITS
-    return ((1 << _WORKING_BITS) - cosine + (1 << dropped - 1)) >> dropped
+    return ((1 << _WORKING_BITS) - cosine + (1 << (dropped - 1))) >> dropped
 
 
 @lru_cache(maxsize=4096)
@@ -53,7 +53,7 @@ def sin_squared_table(denominator: int) -> list[int]:
     step = _cos(1, denominator)
     cosines = [1 << _WORKING_BITS, step]
     while len(cosines) < denominator:
-        cosines.append((step * cosines[-1] >> _WORKING_BITS - 1) - cosines[-2])
+        cosines.append(((step * cosines[-1]) >> (_WORKING_BITS - 1)) - cosines[-2])
     return [_haversine(cosine) for cosine in cosines]
 
 
@@ -73,7 +73,7 @@ class Quantizer:
         # Floats only guess; the integer edges decide.
         angle = math.atan2(math.sqrt(ones), math.sqrt(n_bits - ones))
         k = max(int(angle * 2 / math.pi * self.bins - 0.01) + 1, 1)
-        while k < self.bins and sin_squared(k, self.bins) * n_bits <= ones << LEVEL_BITS:
+        while k < self.bins and sin_squared(k, self.bins) * n_bits <= (ones << LEVEL_BITS):
             k += 1
         return k
 

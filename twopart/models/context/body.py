@@ -5,17 +5,18 @@ from math import lcm
 
 import numpy as np
 
-from twopart.coders import bitstring, lanes, serial
-from twopart.coders.bitstring import LEAD, Strings
-from twopart.coders.coin import CoinReader, CoinWriter
-from twopart.coders.fields import Cursor, Piece
-from twopart.coders.flats import Marks, mark
-from twopart.coders.slices import SHORTEST_SEGMENT, from_slices, to_slices
-from twopart.coders.stream import Reader, Writer, padded
+from twopart.entropy import bitstring, lanes
+from twopart.entropy.bitslices import SHORTEST_SEGMENT, from_slices, to_slices
+from twopart.entropy.bitstring import LEAD, Strings
+from twopart.entropy.fields import Cursor, Piece
+from twopart.entropy.range_coder import Reader, Writer, padded
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U64, ConstU8
+from twopart.models.bernoulli.serial import CoinReader, CoinWriter
+from twopart.models.context import serial
 from twopart.models.context.counts import Sample
 from twopart.models.context.forest import Forest
+from twopart.models.context.run_mode import Marks, mark
 from twopart.theory.lengths import ideal_body_bits
 
 _START = np.zeros(1, np.int64)
@@ -24,8 +25,8 @@ _ACCOUNTED = 1 << 21
 
 
 def marks_of(words: U64, strings: Strings, forest: Forest) -> Marks:
-    flats = forest.flats
-    return mark(words, strings, forest.width, flats.distances) if flats else Marks()
+    run_mode = forest.run_mode
+    return mark(words, strings, forest.width, run_mode.distances) if run_mode else Marks()
 
 
 def encode_stream(words: U64, n_bits: int, forest: Forest) -> ConstU8:
@@ -36,7 +37,7 @@ def encode_stream(words: U64, n_bits: int, forest: Forest) -> ConstU8:
         return writer.finish()[0]
     strings = Strings(n_bits)
     marks = marks_of(words, strings, forest)
-    return serial.encode(words, strings, forest.stream_odds, forest.flats, marks)[0]
+    return serial.encode(words, strings, forest.serial_table, forest.run_mode, marks)[0]
 
 
 def lane_steps(n_bits: int, n_lanes: int, forest: Forest) -> int:
@@ -47,20 +48,22 @@ def lane_steps(n_bits: int, n_lanes: int, forest: Forest) -> int:
 
 
 def runs_on_lanes(n_bits: int, n_lanes: int, forest: Forest) -> bool:
-    few_taps = forest.most_taps <= lanes.MAX_TAPS
-    return few_taps and not forest.flat and lane_steps(n_bits, n_lanes, forest) > 0
+    few_offsets = forest.largest_template <= lanes.MAX_LANE_TEMPLATE
+    return few_offsets and not forest.break_bin and lane_steps(n_bits, n_lanes, forest) > 0
 
 
 def encode_lanes(words: U64, n_bits: int, forest: Forest, n_lanes: int) -> list[Piece] | None:
-    steps, odds = lane_steps(n_bits, n_lanes, forest), forest.lane_odds
+    steps, probabilities = lane_steps(n_bits, n_lanes, forest), forest.lane_table
     rest = Strings(n_bits - steps * n_lanes, LEAD + steps * n_lanes // 64)
-    tail = serial.encode(words, rest, forest.tail_odds, None, Marks())[0]
-    return lanes.encode(to_slices(words, n_lanes, steps), n_lanes, odds, tail)
+    tail = serial.encode(words, rest, forest.tail_table, None, Marks())[0]
+    return lanes.encode(to_slices(words, n_lanes, steps), n_lanes, probabilities, tail)
 
 
 def _decode_stream(words: U64, strings: Strings, forest: Forest, code: ConstU8) -> int:
-    odds = forest.stream_odds if strings.first_word == LEAD else forest.tail_odds
-    length = int(serial.decode(words, strings, odds, forest.flats, padded(code), _START)[0])
+    probabilities = forest.serial_table if strings.first_word == LEAD else forest.tail_table
+    length = int(
+        serial.decode(words, strings, probabilities, forest.run_mode, padded(code), _START)[0]
+    )
     if length < 0 or (length + 7) // 8 != len(code):
         raise CorruptDataError("damaged: the arithmetic code does not end properly")
     return length
@@ -82,7 +85,7 @@ def decode(
     body = lanes.LanedBody(cursor, forest.width, n_bits)
     if not runs_on_lanes(n_bits, body.lanes, forest) or body.steps % (forest.width * forest.period):
         raise CorruptDataError("damaged: this model cannot run on these lanes")
-    slices, tail = body.decode(forest.lane_odds)
+    slices, tail = body.decode(forest.lane_table)
     covered = body.steps * body.lanes
     words = bitstring.blank(n_bits, covered)
     from_slices(slices, body.lanes, words)
@@ -104,6 +107,6 @@ def _ideal_bits(words: U64, start: int, end: int, forest: Forest) -> float:
     for first in range(start, end, _ACCOUNTED):
         piece = Strings(min(_ACCOUNTED, end - first), LEAD + first // 64)
         total += Sample(words, piece, forest.width, forest.period, marks, None).ideal_bits(forest)
-    if forest.flat:
-        total += ideal_body_bits(marks.n_breaks, marks.n_flat, forest.flat.level)
+    if forest.break_bin:
+        total += ideal_body_bits(marks.n_breaks, marks.n_in_run, forest.break_bin.level)
     return total

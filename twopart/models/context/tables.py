@@ -1,7 +1,7 @@
 """Turns trees into tables, so that a leaf is found in a few look-ups rather than a walk.
 
-`nodes` has two numbers a node, in preorder: the tap asked about, counted from 1, or 0 for a leaf;
-and for a split, its second child. Its first child is the next node.
+`nodes` has two numbers a node, in preorder: the offset asked about, counted from 1, or 0 for a
+leaf; and for a split, its second child. Its first child is the next node.
 """
 
 import numpy as np
@@ -10,8 +10,8 @@ from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U32, U64, Word, brief_kernel, inline
 from twopart.jit.words import ONE, at, i64, leading_zeros, popcount, put, trailing_zeros
 
-MAX_TAPS = 63
-_STACK = 3 * (MAX_TAPS + 1)
+MAX_TEMPLATE = 63
+_STACK = 3 * (MAX_TEMPLATE + 1)
 _WIDEST, _NARROWEST = 13, 4
 _USES_AN_ENTRY = 7
 """log₂ of the look-ups that repay filling one entry."""
@@ -19,26 +19,33 @@ _USES_AN_ENTRY = 7
 
 @inline
 def leaf_of(context: Word, nodes: I64, node: int) -> int:
+    """The leaf that `context` leads to from `node`."""
     while at(nodes, 2 * node):
-        node = at(nodes, 2 * node + 1) if context >> at(nodes, 2 * node) - 1 & ONE else node + 1
+        node = at(nodes, 2 * node + 1) if (context >> (at(nodes, 2 * node) - 1)) & ONE else node + 1
     return node
 
 
 @inline
 def _span(mask: int) -> int:
+    """The bits from the lowest one of `mask` to its highest."""
     return i64(64 - leading_zeros(mask) - trailing_zeros(mask))
 
 
 @brief_kernel
-def _link(nodes: I64, roots: I64, n_taps: I64, uses: I64, stack: I64) -> bool:
-    for plane in range(len(n_taps)):
+def _link(nodes: I64, roots: I64, n_offsets: I64, uses: I64, stack: I64) -> bool:
+    """Give each split in `nodes` its second child, and its total in `uses`.
+
+    `roots` bounds each plane's nodes, `n_offsets` is the size of its template, and `stack` is
+    scratch space. False unless each plane is one tree whose paths ask about no offset twice.
+    """
+    for plane in range(len(n_offsets)):
         depth = asked = 0
         for node in range(roots[plane], roots[plane + 1]):
-            tap = nodes[2 * node] - 1
-            if depth < 0 or tap >= n_taps[plane] or (tap >= 0 and asked >> tap & 1):
+            offset = nodes[2 * node] - 1
+            if depth < 0 or offset >= n_offsets[plane] or (offset >= 0 and (asked >> offset) & 1):
                 return False
-            if tap >= 0:
-                asked |= 1 << tap
+            if offset >= 0:
+                asked |= 1 << offset
                 stack[depth], stack[depth + 1] = node, asked
                 depth += 2
             else:
@@ -53,11 +60,11 @@ def _link(nodes: I64, roots: I64, n_taps: I64, uses: I64, stack: I64) -> bool:
     return True
 
 
-def link(questions: I64, roots: I64, n_taps: I64, uses: I64) -> I64:
+def link(questions: I64, roots: I64, n_offsets: I64, uses: I64) -> I64:
     """The nodes. `uses` has how often each leaf is reached, and gets the same for each split."""
     nodes = np.repeat(questions, 2)
-    if not _link(nodes, roots, n_taps, uses, np.empty(_STACK, np.int64)):
-        raise CorruptDataError("damaged: a tree is incomplete, or asks about a tap twice")
+    if not _link(nodes, roots, n_offsets, uses, np.empty(_STACK, np.int64)):
+        raise CorruptDataError("damaged: a tree is incomplete, or asks about an offset twice")
     return nodes
 
 
@@ -73,24 +80,29 @@ def _tabulate(
     table: U32,
     scratch: I64,
 ) -> int:
-    """Give each queued node a table of the values that some taps lead to, and queue the splits
-    among them. A node whose mask is already set keeps it. Returns the entries used."""
+    """Give each of the first `queued` nodes in `queue` a table, and queue the splits that it leads
+    to.
+
+    A table lists `values`, by node, for every answer to some offsets. `masks` gets which offsets,
+    unless it has them already, and `starts` gets where in `table` it is. The more `uses` one of the
+    `nodes` has, the more offsets it gets. `scratch` is zeros. Returns the entries used.
+    """
     used = done = 0
     while done < queued:
         root, mask = queue[done], masks[queue[done]]
-        # Two entries a node are held back, which is enough for tables of one tap.
+        # Two entries a node are held back, which is enough for tables of one offset.
         room = 63 - leading_zeros(max(len(table) - used - 2 * (len(uses) - done), 2))
         worth = min(max(64 - leading_zeros(uses[root]) - _USES_AN_ENTRY, _NARROWEST), _WIDEST)
         wanted = 0 if mask else min(room, worth)
         while True:
-            # Each round but the last adds the tap at which the most look-ups would stop.
-            for tap in range(MAX_TAPS if wanted else 0):
-                put(scratch, _STACK + tap, 0)
+            # Each round but the last adds the offset at which the most look-ups would stop.
+            for offset in range(MAX_TEMPLATE if wanted else 0):
+                put(scratch, _STACK + offset, 0)
             node, depth, free, answers, best = root, 0, (1 << popcount(mask)) - 1, 0, -1
             while depth >= 0:
-                tap = at(nodes, 2 * node) - 1
-                if tap >= 0 and mask >> tap & 1:
-                    bit = 1 << popcount(mask & (1 << tap) - 1)
+                offset = at(nodes, 2 * node) - 1
+                if offset >= 0 and (mask >> offset) & 1:
+                    bit = 1 << popcount(mask & ((1 << offset) - 1))
                     free ^= bit
                     put(scratch, depth, at(nodes, 2 * node + 1))
                     put(scratch, depth + 1, free)
@@ -99,23 +111,23 @@ def _tabulate(
                     continue
                 if not wanted:
                     put(queue, queued, node)
-                    queued += tap >= 0
+                    queued += offset >= 0
                     others, value = free, values[node]
                     while True:
                         put(table, used + (answers | others), value)
                         if not others:
                             break
-                        others = others - 1 & free
-                elif tap >= 0 and _span(mask | 1 << tap) <= 32:
-                    put(scratch, _STACK + tap, at(scratch, _STACK + tap) + at(uses, node))
-                    if best < 0 or at(scratch, _STACK + tap) > at(scratch, _STACK + best):
-                        best = tap
+                        others = (others - 1) & free
+                elif offset >= 0 and _span(mask | (1 << offset)) <= 32:
+                    put(scratch, _STACK + offset, at(scratch, _STACK + offset) + at(uses, node))
+                    if best < 0 or at(scratch, _STACK + offset) > at(scratch, _STACK + best):
+                        best = offset
                 depth -= 3
                 node, free = scratch[depth], scratch[depth + 1]
                 answers = scratch[depth + 2]
             if not wanted:
                 break
-            mask, wanted = (mask, 0) if best < 0 else (mask | 1 << best, wanted - 1)
+            mask, wanted = (mask, 0) if best < 0 else (mask | (1 << best), wanted - 1)
         masks[root], starts[root] = mask, used
         used += 1 << popcount(mask)
         done += 1
@@ -127,14 +139,15 @@ def _tables(
 ) -> tuple[U32, I64]:
     queue, starts = np.zeros((2, len(uses) + 1), np.int64)
     queue[: len(roots)] = roots
-    table, scratch = np.empty(size, np.uint32), np.zeros(_STACK + MAX_TAPS, np.int64)
+    table, scratch = np.empty(size, np.uint32), np.zeros(_STACK + MAX_TEMPLATE, np.int64)
     return table[
         : _tabulate(nodes, uses, queue, len(roots), masks, starts, values, table, scratch)
     ], starts[:-1]
 
 
-def chained(nodes: I64, uses: I64, roots: I64, odds: U32) -> tuple[U64, I64]:
-    """The table that `odds.probability` reads, and each root's entry. `odds` is by node."""
+def chained(nodes: I64, uses: I64, roots: I64, probabilities: U32) -> tuple[U64, I64]:
+    """The table that `probabilities.probability` reads, and each root's entry. `probabilities` is
+    by node."""
     masks = np.zeros(len(uses), np.int64)
     table, starts = _tables(
         nodes,
@@ -146,14 +159,19 @@ def chained(nodes: I64, uses: I64, roots: I64, odds: U32) -> tuple[U64, I64]:
     )
     shifts = np.minimum(np.bitwise_count((masks & -masks) - 1), 31).astype(np.int64)
     entries = np.where(
-        masks, starts << 38 | shifts << 32 | masks >> shifts, odds.astype(np.int64) << 32
+        masks,
+        (starts << 38) | (shifts << 32) | (masks >> shifts),
+        probabilities.astype(np.int64) << 32,
     )
     return entries.view(np.uint64).take(table), entries[roots]
 
 
-def flat(nodes: I64, uses: I64, roots: I64, n_taps: I64, odds: U32) -> tuple[U32, I64]:
-    """For every context of each plane, its leaf's `odds`; and where each plane's table starts."""
+def direct(
+    nodes: I64, uses: I64, roots: I64, n_offsets: I64, probabilities: U32
+) -> tuple[U32, I64]:
+    """For every context of each plane, its leaf's `probabilities`; and where each plane's table
+    starts."""
     masks = np.zeros(len(uses), np.int64)
-    masks[roots] = (1 << n_taps) - 1
-    table, starts = _tables(nodes, uses, roots, masks, odds, int((1 << n_taps).sum()))
+    masks[roots] = (1 << n_offsets) - 1
+    table, starts = _tables(nodes, uses, roots, masks, probabilities, int((1 << n_offsets).sum()))
     return table, starts[roots]

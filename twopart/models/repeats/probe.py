@@ -27,9 +27,9 @@ def _probe(data: ConstU8, threshold: Word, seen: I32, found: F64) -> None:
     for block in range(_SIDE + 1, len(data) - 72 - _SIDE, 64):
         anchors = ZERO
         for offset in range(8):
-            anchors |= (
-                load_words(data, block + offset) * GOLDEN + GOLDEN < threshold
-            ) << 8 * offset
+            anchors |= (load_words(data, block + offset) * GOLDEN + GOLDEN < threshold) << (
+                8 * offset
+            )
         while anchors and budget:
             bit = trailing_zeros(anchors)
             anchors &= anchors - ONE
@@ -38,7 +38,7 @@ def _probe(data: ConstU8, threshold: Word, seen: I32, found: F64) -> None:
             if at(data, here) == at(data, here + 1):
                 continue
             word = load_word(data, here)
-            slot = i64((word ^ word >> 29) * GOLDEN >> 40) & len(seen) - 1
+            slot = i64(((word ^ (word >> 29)) * GOLDEN) >> 40) & (len(seen) - 1)
             back, novel = here - at(seen, slot), 0
             put(seen, slot, here)
             if back < here and load_word(data, here - back) == word:

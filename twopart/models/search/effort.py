@@ -7,11 +7,11 @@ class Effort(NamedTuple):
     trial_bits: int
     """Sampled when layouts and transforms are compared."""
     survey_bits: int
-    """Sampled when taps are chosen."""
+    """Sampled when offsets are chosen."""
     rounds: int
-    taps: int
+    offsets: int
     """The most a plane may have in one stream. More make for slower look-ups."""
-    record_taps: int
+    record_offsets: int
     counted_bits: int
     """The most that the final trees are grown from."""
     lane_loss: float
@@ -34,8 +34,8 @@ _LEVELS: dict[str, Any] = {
     "trial_bits": (1 << 14, 1 << 16, 1 << 19),
     "survey_bits": (1 << 16, 1 << 18, 1 << 23),
     "rounds": (1, 1, 3),
-    "taps": (12, 24, 63),
-    "record_taps": (10, 12, 63),
+    "offsets": (12, 24, 63),
+    "record_offsets": (10, 12, 63),
     "counted_bits": (1 << 20, 1 << 23, 1 << 26),
     "lane_loss": (0.03, 0.012, 0.002),
     "one_stream_bits": (0, 0, 1 << 23),

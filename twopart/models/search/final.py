@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from twopart.coders import lanes
-from twopart.coders.odds import Taps
-from twopart.coders.slices import GROUP
+from twopart.entropy import lanes
+from twopart.entropy.bitslices import GROUP
+from twopart.entropy.probability_table import Template
 from twopart.models.context import body
 from twopart.models.hypothesis import Hypothesis
 from twopart.models.search import growth as trees
@@ -12,8 +12,8 @@ from twopart.models.search.chain import as_chain
 from twopart.models.search.effort import Effort
 from twopart.models.search.growth import Growth, Lags
 from twopart.models.search.levels import forest_of
+from twopart.models.search.offsets import best_offsets, run_lags
 from twopart.models.search.plans import Plan
-from twopart.models.search.taps import best_taps, flat_lags
 
 _ROUNDING_LOSS = 0.007
 """With under 0.3% for the lanes' states, this keeps a body within 1% of its ideal length."""
@@ -23,7 +23,7 @@ _FIRST_LANES = 4
 _ALL_COUNTED = 1 << 20
 """Bits. A source this short is counted in full."""
 _OVERSTATED = 5
-"""Others stand in for a tap that is dropped, so its gain overstates what is lost."""
+"""Others stand in for an offset that is dropped, so its gain overstates what is lost."""
 _BUSHY, _CLOSER = 250, 4
 _FEWEST_COUNTED = 1 << 17
 _FULL_FRAME = 1 << 26
@@ -59,10 +59,11 @@ class Fit:
 def _suits_lanes(growth: Growth, effort: Effort) -> bool:
     strings = growth.source.strings
     # The more of it that one stream would have to code, the more lanes are worth giving up for.
-    coded = 1 - growth.marks.n_flat / max(growth.source.elements, 1)
+    coded = 1 - growth.marks.n_in_run / max(growth.source.elements, 1)
     tolerance = effort.lane_loss * max(_FIRST_LANES * coded, 1)
     unused = (
-        growth.gains(plane).most_common()[lanes.MAX_TAPS : effort.taps] for plane in growth.trees
+        growth.gains(plane).most_common()[lanes.MAX_LANE_TEMPLATE : effort.offsets]
+        for plane in growth.trees
     )
     return (
         growth.bits > 8 * _BYTES_A_LANE * GROUP * strings.number
@@ -84,17 +85,22 @@ def as_fit(plan: Plan, growth: Growth, laned: bool, effort: Effort) -> Fit:
 
 
 def regrown(
-    plan: Plan, earlier: Growth, taps: dict[int, Taps], lags: Lags, laned: bool, effort: Effort
+    plan: Plan,
+    earlier: Growth,
+    offsets: dict[int, Template],
+    lags: Lags,
+    laned: bool,
+    effort: Effort,
 ) -> Fit:
-    """Trees on these taps, from enough elements that their levels are all but exact."""
-    source, planes = earlier.source, max(len(taps), 1)
+    """Trees on these offsets, from enough elements that their levels are all but exact."""
+    source, planes = earlier.source, max(len(offsets), 1)
     wanted = 2000 * earlier.n_leaves * source.elements / max(earlier.bits, 1)
     if source.elements * planes <= _ALL_COUNTED or effort.rounds > 1:
         wanted = source.elements
     size = int(min(wanted, effort.counted_bits / max(planes, 4))) + _FEWEST_COUNTED // planes
-    growth = trees.grow(source, earlier.period, taps, earlier.fair, size, lags)
-    if lags != earlier.flat_lags and lags and growth.bits > 1.1 * earlier.bits:
-        growth = trees.grow(source, earlier.period, taps, earlier.fair, size, earlier.flat_lags)
+    growth = trees.grow(source, earlier.period, offsets, earlier.fair, size, lags)
+    if lags != earlier.run_lags and lags and growth.bits > 1.1 * earlier.bits:
+        growth = trees.grow(source, earlier.period, offsets, earlier.fair, size, earlier.run_lags)
     growth = as_chain(growth, size)
     return as_fit(
         plan, growth, laned and growth.rounding_loss() < _ROUNDING_LOSS * growth.bits, effort
@@ -102,28 +108,30 @@ def regrown(
 
 
 def finish(plan: Plan, survey: Growth, effort: Effort) -> Fit:
-    if effort.taps > lanes.MAX_TAPS and survey.n_leaves > _BUSHY and survey.scale > 3:
-        # Large trees rank their lesser taps by chance, unless they see more of the data.
+    if effort.offsets > lanes.MAX_LANE_TEMPLATE and survey.n_leaves > _BUSHY and survey.scale > 3:
+        # Large trees rank their lesser offsets by chance, unless they see more of the data.
         size = _CLOSER * effort.survey_size(survey.source.width)
-        offered = best_taps(survey, 2 * effort.taps)
+        offered = best_offsets(survey, 2 * effort.offsets)
         survey = trees.grow(
-            survey.source, survey.period, offered, survey.fair, size, survey.flat_lags
+            survey.source, survey.period, offered, survey.fair, size, survey.run_lags
         )
     laned = _suits_lanes(survey, effort)
-    most = min(effort.taps, lanes.MAX_TAPS) if laned else effort.taps
+    most = min(effort.offsets, lanes.MAX_LANE_TEMPLATE) if laned else effort.offsets
     if not laned and survey.source.elements * survey.source.width <= _ALL_COUNTED:
-        most += most // 3  # A short source has small trees, so more taps cost little time.
+        most += most // 3  # A short source has small trees, so more offsets cost little time.
     # Speed matters only where there is enough data to feel it.
     fullness = min(survey.source.strings.n_bits / _FULL_FRAME, 1)
     slight = laned * max(fullness, 0.3) * effort.lane_loss / 4 * survey.bits
     stored = {plane for plane, tree in survey.trees.items() if survey.saving(tree) < slight / 2}
     stored = stored if laned and fullness > 0.3 else set()
-    taps = {
-        plane: own for plane, own in best_taps(survey, most, slight).items() if plane not in stored
+    offsets = {
+        plane: own
+        for plane, own in best_offsets(survey, most, slight).items()
+        if plane not in stored
     }
-    lags = () if laned else flat_lags(survey, effort.flat_price)
+    lags = () if laned else run_lags(survey, effort.flat_price)
     bit_records = survey.source.strings.number > 1 and survey.source.width == 1 and survey.trees
     if bit_records and survey.independent_bits() < (1 + effort.lane_loss) * survey.bits:
-        taps, lags = {0: ()}, ()  # The Bernoulli code is many times faster.
+        offsets, lags = {0: ()}, ()  # The Bernoulli code is many times faster.
     survey = replace(survey, fair=survey.fair | stored)
-    return regrown(plan, survey, taps, lags, laned, effort)
+    return regrown(plan, survey, offsets, lags, laned, effort)

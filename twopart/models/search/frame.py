@@ -4,7 +4,7 @@ from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
-from twopart.coders.odds import FAIR, MODELLED, ZEROS, Taps
+from twopart.entropy.probability_table import FAIR, MODELLED, ZEROS, Template
 from twopart.jit.kernel import I64, ConstU8
 from twopart.models.context import body
 from twopart.models.context.counts import Sample
@@ -12,16 +12,16 @@ from twopart.models.context.forest import Forest
 from twopart.models.hint import Hint
 from twopart.models.hypothesis import Coded, Particulars
 from twopart.models.pipeline import Pipeline
-from twopart.models.repeats.copies import Copies
 from twopart.models.repeats.probe import Repeats
 from twopart.models.search.effort import Effort
 from twopart.models.search.final import Fit, as_fit, finish, regrown
 from twopart.models.search.growth import Growth, Source, grow
+from twopart.models.search.offsets import survey
 from twopart.models.search.plans import Plan, best_plan, own_bits
 from twopart.models.search.small import plan_by_rule
 from twopart.models.search.structure import Layout, Structure
-from twopart.models.search.taps import survey
 from twopart.theory.lengths import ideal_body_bits
+from twopart.transforms.lz import Copies
 
 _BYTES = Plan(Layout(8), Pipeline(8))
 _SORTED = Plan(Layout(8), Pipeline(8, sorts=True))
@@ -92,7 +92,11 @@ def _bits_under(forest: Forest, source: Source, size: int) -> float:
     """The length of part two, estimated from about `size` elements."""
     marks = body.marks_of(source.words, source.strings, forest)
     sample = Sample(*source, forest.period, marks, size)
-    breaks = ideal_body_bits(marks.n_breaks, marks.n_flat, forest.flat.level) if forest.flat else 0
+    breaks = (
+        ideal_body_bits(marks.n_breaks, marks.n_in_run, forest.break_bin.level)
+        if forest.break_bin
+        else 0
+    )
     return sample.ideal_bits(forest) * sample.scale + breaks
 
 
@@ -207,21 +211,23 @@ class Search:
             return None
         source, particulars = made[0], _particulars(plan, self._data, made[1])
         size = min(2 * self._effort.trial_bits, max(self.size, _FEWEST_CHECKED)) // source.width
-        taps = {
-            plane: forest.taps[plane] for plane, kind in enumerate(forest.kinds) if kind == MODELLED
+        offsets = {
+            plane: forest.templates[plane]
+            for plane, kind in enumerate(forest.kinds)
+            if kind == MODELLED
         }
         fair = {plane for plane, kind in enumerate(forest.kinds) if kind == FAIR}
         live = source.live() if ZEROS in forest.kinds else ()
         asleep = [plane for plane, kind in enumerate(forest.kinds) if kind == ZEROS]
         # A number that outgrows its planes once will soon use those in between too.
         highest = next((plane for plane in asleep if live[plane]), source.width)
-        woken: dict[int, Taps] = {
+        woken: dict[int, Template] = {
             plane: () for plane in asleep if plane >= highest and any(live[plane:])
         }
-        growth = grow(source, forest.period, taps | woken, fair, size, forest.flat_lags)
+        growth = grow(source, forest.period, offsets | woken, fair, size, forest.run_lags)
         unsent = _PREAMBLE_BITS + _BITS_A_PLANE * source.width + own_bits(pipeline)
         if not woken and (bits := _bits_under(forest, source, size)) <= growth.bits + unsent:
             return Candidate(latest, source, particulars, bits)
         laned = latest.loss_a_lane is not None
-        fit = regrown(latest.plan, growth, taps | woken, forest.flat_lags, laned, self._effort)
+        fit = regrown(latest.plan, growth, offsets | woken, forest.run_lags, laned, self._effort)
         return Candidate(fit, source, particulars, fit.bits)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from twopart.coders.odds import FAIR, MODELLED, PHASE_TAPS, ZEROS, Taps
+from twopart.entropy.probability_table import FAIR, MODELLED, PHASE_OFFSETS, ZEROS, Template
 from twopart.jit.kernel import I64
-from twopart.models.bernoulli import Bin
+from twopart.models.bernoulli.model import Bin
 from twopart.models.context.forest import (
-    MAX_FLAT_LOG_BINS,
+    MAX_BREAK_LOG_BINS,
     MAX_LOG_BINS,
     Forest,
     leaf_levels,
@@ -47,24 +47,26 @@ def _quantised(totals: I64, ones: I64) -> tuple[I64, I64]:
 def forest_of(growth: Growth) -> Forest:
     width, marks = growth.source.width, growth.marks
     kinds = [FAIR if plane in growth.fair else ZEROS for plane in range(width)]
-    taps: list[Taps] = [()] * width
+    offsets: list[Template] = [()] * width
     columns = [np.zeros((3, 1), np.int64)] * width
     for plane, tree in growth.trees.items():
         asked = np.bincount(tree.questions) > 0
         kinds[plane] = MODELLED
-        taps[plane] = tuple(np.compress(asked[1:], growth.taps[plane][: len(asked) - 1]).tolist())
+        offsets[plane] = tuple(
+            np.compress(asked[1:], growth.offsets[plane][: len(asked) - 1]).tolist()
+        )
         columns[plane] = np.stack(((np.cumsum(asked) - 1)[tree.questions], tree.totals, tree.ones))
     questions, totals, ones = np.concatenate(columns, axis=1)
     flat = None
-    if marks.n_flat:
-        bins = min(default_bins(marks.n_flat), 1 << MAX_FLAT_LOG_BINS)
-        flat = Bin.fitted(Quantizer("jeffreys", bins), marks.n_breaks, marks.n_flat)
-    phased = any(own and own[0] < PHASE_TAPS for own in taps)
-    shape = (growth.period if phased else 1, kinds, taps, [own.shape[1] // 2 for own in columns])
+    if marks.n_in_run:
+        bins = min(default_bins(marks.n_in_run), 1 << MAX_BREAK_LOG_BINS)
+        flat = Bin.fitted(Quantizer("jeffreys", bins), marks.n_breaks, marks.n_in_run)
+    phased = any(own and own[0] < PHASE_OFFSETS for own in offsets)
+    shape = (growth.period if phased else 1, kinds, offsets, [own.shape[1] // 2 for own in columns])
     return Forest(
         *shape,
         questions,
         *_quantised(totals[questions == 0], ones[questions == 0]),
         flat,
-        growth.flat_lags,
+        growth.run_lags,
     )

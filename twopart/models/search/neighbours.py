@@ -4,9 +4,9 @@ from functools import lru_cache
 from math import cos, hypot, pi, sin
 from typing import NamedTuple
 
-from twopart.coders.odds import Taps, tap_at
+from twopart.entropy.probability_table import Template, offset_at
 from twopart.models.context.forest import MAX_DISTANCE
-from twopart.models.context.tables import MAX_TAPS
+from twopart.models.context.tables import MAX_TEMPLATE
 
 
 class Geometry(NamedTuple):
@@ -34,7 +34,7 @@ def _spiral(count: int, outer: float) -> list[tuple[float, int, int]]:
 _AROUND = [(hypot(up, left), up, left) for up in range(4) for left in range(-3 if up else 1, 4)]
 _AROUND = [point for point in _AROUND if point[0] <= 3] + _spiral(56, 13)
 _AROUND += [(13 + radius, up, left) for radius, up, left in _spiral(150, 24)]
-_ALONG = [(left**0.7, 0, left) for left in range(1, 2 * MAX_TAPS + 1)]
+_ALONG = [(left**0.7, 0, left) for left in range(1, 2 * MAX_TEMPLATE + 1)]
 
 
 @lru_cache(maxsize=256)
@@ -57,16 +57,18 @@ def neighbours(geometry: Geometry) -> tuple[tuple[float, int], ...]:
 
 
 @lru_cache(maxsize=256)
-def candidates(geometry: Geometry, live: tuple[bool, ...], reach: int, round_: int) -> list[Taps]:
-    """For each plane, the taps to offer, likeliest first; later rounds get the next likeliest.
+def candidates(
+    geometry: Geometry, live: tuple[bool, ...], reach: int, round_: int
+) -> list[Template]:
+    """For each plane, the offsets to offer, likeliest first; later rounds get the next likeliest.
 
     `live` says which planes hold any one, and `reach` is the length of the string in elements.
     """
     width = len(live)
     planes = [plane for plane in range(width) if live[plane]]
     near = [pair for pair in neighbours(geometry) if pair[1] < min(reach, MAX_DISTANCE // 65)]
-    near = near[: (round_ + 1) * (MAX_TAPS if len(planes) < 2 else 10 + 48 // len(planes))]
-    offers: list[Taps] = [()] * width
+    near = near[: (round_ + 1) * (MAX_TEMPLATE if len(planes) < 2 else 10 + 48 // len(planes))]
+    offers: list[Template] = [()] * width
     for rank, plane in enumerate(planes):
         # An element's size shows in its highest planes, and its detail in those around this one.
         apart = {
@@ -75,11 +77,13 @@ def candidates(geometry: Geometry, live: tuple[bool, ...], reach: int, round_: i
             if at < 9 or -6 < at - rank < 4
         }
         ranked = [(0.0, bit) for bit in range((geometry.period - 1).bit_length())]
-        ranked += [(cost, tap_at(plane - other)) for other, cost in apart.items() if other < plane]
         ranked += [
-            (remoteness + cost, tap_at(width * distance + plane - other))
+            (cost, offset_at(plane - other)) for other, cost in apart.items() if other < plane
+        ]
+        ranked += [
+            (remoteness + cost, offset_at(width * distance + plane - other))
             for remoteness, distance in near
             for other, cost in apart.items()
         ]
-        offers[plane] = tuple(tap for _, tap in sorted(ranked)[: (round_ + 1) * MAX_TAPS])
+        offers[plane] = tuple(offset for _, offset in sorted(ranked)[: (round_ + 1) * MAX_TEMPLATE])
     return offers

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twopart.coders.bitstring import Strings
+from twopart.entropy.bitstring import Strings
 from twopart.jit.kernel import I64, ConstU8
 from twopart.models.pipeline import Pipeline
 from twopart.models.search.effort import Effort
 from twopart.models.search.growth import Source
+from twopart.models.search.offsets import survey
 from twopart.models.search.regression import fit_predictor
 from twopart.models.search.structure import Layout
-from twopart.models.search.taps import survey
-from twopart.models.transforms.palette import Palette
-from twopart.models.transforms.predictor import MAX_LAG, Predictor
+from twopart.transforms.palette import Palette
+from twopart.transforms.predict import MAX_LAG, Predictor
 
 _EXCERPT_PIECES, _EXCERPT_PIECE, _EXCERPT_ROWS = 4, 1 << 15, 16
 _FEWEST_ELEMENTS = 1024
@@ -76,11 +76,11 @@ def _plans(layout: Layout, data: ConstU8, effort: Effort) -> Iterator[Plan]:
         yield plain
         return
     bases = [plain]
-    spacing = len(elements) // 2048 | 1
+    spacing = (len(elements) // 2048) | 1
     some = np.sort(elements[::spacing])
-    if distinct(some) < min(len(some) // 2, 1 << layout.width - 1):
+    if distinct(some) < min(len(some) // 2, 1 << (layout.width - 1)):
         palette, planes = Palette.of(elements), int(np.bitwise_or.reduce(elements)).bit_count()
-        if palette and (palette.width < layout.width or len(palette.colours) < 1 << planes - 1):
+        if palette and (palette.width < layout.width or len(palette.colours) < (1 << (planes - 1))):
             bases.append(Plan(layout, replace(plain.pipeline, palette=palette)))
             if 4 * palette.width < planes and len(palette.colours) < len(elements) // 16:
                 del bases[0]  # So many fewer planes are sure to win.
@@ -143,7 +143,7 @@ def _refitted(plan: Plan, data: ConstU8, scale: float, effort: Effort) -> Plan:
     layout, pipeline = plan
     if pipeline.palette and scale > 1:
         pipeline = replace(pipeline, palette=Palette.of(pipeline.elements(plan.aligned(data))))
-    if pipeline.predictor and pipeline.predictor.weights.size and len(data) > 1 << 13:
+    if pipeline.predictor and pipeline.predictor.weights.size and len(data) > (1 << 13):
         points = min(effort.trial_bits // 8, len(data) // 32)
         predictor = _predictors(Plan(layout, pipeline), data, points, effort)
         pipeline = replace(pipeline, predictor=predictor or pipeline.predictor)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from twopart.jit.kernel import F64, kernel
 from twopart.jit.words import at, put
 from twopart.models.search.neighbours import Geometry, neighbours
-from twopart.models.transforms.predictor import FRACTION_BITS, MAX_LAG, MAX_WEIGHT, Predictor
+from twopart.transforms.predict import FRACTION_BITS, MAX_LAG, MAX_WEIGHT, Predictor
 
 _WEIGHT_BITS = 16
 _LEAST_GAIN = 0.002

@@ -8,9 +8,9 @@ from twopart.models.hint import Hint
 from twopart.models.search.effort import Effort
 from twopart.models.search.final import Fit, finish
 from twopart.models.search.growth import Source
+from twopart.models.search.offsets import survey
 from twopart.models.search.plans import best_plan
 from twopart.models.search.structure import Layout, Structure
-from twopart.models.search.taps import survey
 
 _PLACED = 4096
 """In records of up to this many elements, trees may ask where in its record an element is."""
@@ -49,5 +49,5 @@ def fit_records(records: list[ConstU8], hint: Hint | None, effort: Effort) -> Fi
     source = Source(words, batch.strings, plan.pipeline.coded_width)
     growth = survey(source, geometry, 4 * effort.survey_size(source.width), effort.rounds)
     if batch.strings.n_bits <= _SMALL_BITS:
-        effort = effort._replace(taps=effort.record_taps, flat_price=4 * effort.flat_price)
+        effort = effort._replace(offsets=effort.record_offsets, flat_price=4 * effort.flat_price)
     return finish(plan, growth, effort)

@@ -9,8 +9,8 @@ from twopart.jit.kernel import ConstU8
 from twopart.models.pipeline import Pipeline
 from twopart.models.search.plans import Plan, distinct
 from twopart.models.search.structure import Layout
-from twopart.models.transforms.palette import Palette
-from twopart.models.transforms.predictor import FRACTION_BITS, Predictor
+from twopart.transforms.palette import Palette
+from twopart.transforms.predict import FRACTION_BITS, Predictor
 
 _FEW_COLOURS = 16
 _LEAST_GAIN = 0.7

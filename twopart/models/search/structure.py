@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from twopart.coders import bitstring
-from twopart.coders.bitstring import LEAD, order_of
+from twopart.entropy import bitstring
+from twopart.entropy.bitstring import LEAD, order_of
 from twopart.jit.kernel import F64, I64, U64, ConstU8, kernel
 from twopart.jit.words import at, funnel, popcount, put
 from twopart.models.hint import Hint
 from twopart.models.search.neighbours import Geometry
-from twopart.models.transforms.predictor import MAX_CHANNELS
+from twopart.transforms.predict import MAX_CHANNELS
 
 _BIT_REACH, _BYTE_REACH = 512, 4096
 """Words over which every bit lag, and every byte lag, is measured."""
@@ -24,7 +24,7 @@ _SHORTEST_LAG = 8
 _SIGNIFICANT = 5.0
 _MAX_LAGS = 6
 _PIECES, _PIECE = 32, 1024
-_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+_BITS = (np.arange(256)[:, None] >> np.arange(8)) & 1
 
 
 class Layout(NamedTuple):
@@ -56,7 +56,7 @@ def _measure(words: U64, step: int, reach: int, count: int) -> F64:
     """Differing bits by lag, at words where something happens. Lag 0 repeats lag 1."""
     n_words = len(words) - 2 * LEAD
     reach = max(min(reach, n_words // 6), 1)
-    spacing = n_words // (16 * count) | 1
+    spacing = (n_words // (16 * count)) | 1
     places = np.arange(LEAD + reach, LEAD + n_words, spacing)
     places = places[words[places] != words[places - 1]]
     places = places[np.arange(count) * len(places) // count] if len(places) > count else places

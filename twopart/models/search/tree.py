@@ -1,4 +1,4 @@
-"""Grows a tree greedily, each node asking about its own best tap, and prunes it by MDL."""
+"""Grows a tree greedily, each node asking about its own best offset, and prunes it by MDL."""
 
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ def _tally(rows: U64, weights: U32, first: int, end: int, tallies: U32, start: i
     a = b = c = d = e = f = g = h = splat(np.uint32(0))
     for index in range(first, end):
         row, weight = at(rows, index), splat(at(weights, index))
-        ones = weight & i64(row) >> 63
+        ones = weight & (i64(row) >> 63)
         a, e = where(row, a + weight, a), where(row, e + ones, e)
         b, f = where(row >> 16, b + weight, b), where(row >> 16, f + ones, f)
         c, g = where(row >> 32, c + weight, c), where(row >> 32, g + ones, g)
@@ -69,7 +69,7 @@ def _grow(
     rows: U64,
     weights: U32,
     total: int,
-    n_taps: int,
+    n_offsets: int,
     split_bits: float,
     in_order: bool,
     stack: I64,
@@ -107,17 +107,21 @@ def _grow(
             lengths[2 * depth], lengths[2 * depth + 1] = entropy + _LEAF_BITS + precision / 4, 1e30
             tree[3 * node], tree[3 * node + 1], tree[3 * node + 2] = 0, total, ones
             best = 0
-            if entropy > split_bits + _LEAF_BITS and n_taps and n_nodes + 2 * _DEPTH < len(gains):
-                for tap in range((n_taps + 15) & -16):
-                    have = _f32(np.int32(at(tallies, own + tap)))
-                    both = _f32(np.int32(at(tallies, own + 64 + tap)))
+            if (
+                entropy > split_bits + _LEAF_BITS
+                and n_offsets
+                and n_nodes + 2 * _DEPTH < len(gains)
+            ):
+                for offset in range((n_offsets + 15) & -16):
+                    have = _f32(np.int32(at(tallies, own + offset)))
+                    both = _f32(np.int32(at(tallies, own + 64 + offset)))
                     others = _entropy(_f32(ones) - both, _f32(total) - have)
-                    put(scores, tap, _entropy(both, have) + others)
-                for tap in range(1, n_taps):
-                    best = tap if at(scores, tap) < at(scores, best) else best
+                    put(scores, offset, _entropy(both, have) + others)
+                for offset in range(1, n_offsets):
+                    best = offset if at(scores, offset) < at(scores, best) else best
                 if in_order:
                     best = 0
-                    while best < n_taps - 1 and not 0 < tallies[own + best] < total:
+                    while best < n_offsets - 1 and not 0 < tallies[own + best] < total:
                         best += 1
                 gains[node] = entropy - scores[best]
                 # A split that does not pay for itself is tried, since those below it may.
@@ -133,7 +137,7 @@ def _grow(
                     put(weights, index, at(weights, middle))
                     put(rows, middle, row)
                     put(weights, middle, weight)
-                    middle += i64(~row >> best & ONE)
+                    middle += i64((~row >> best) & ONE)
                 stack[top + _MIDDLE], below = middle, top + _FRAME
                 stack[below + _FIRST], stack[below + _END], stack[below + _DONE] = first, middle, -1
                 stack[below + _TOTAL] = total - tallies[own + best]
@@ -166,7 +170,8 @@ class Grower:
     """Holds the kernel's scratch space from one plane to the next."""
 
     def __init__(self, in_order: bool) -> None:
-        """With `in_order`, every node asks about the next tap, whatever it gains, until pruned."""
+        """With `in_order`, every node asks about the next offset, whatever it gains, until
+        pruned."""
         self._in_order = in_order
         self._scratch = (
             np.empty(_FRAME * _DEPTH, np.int64),
@@ -175,13 +180,13 @@ class Grower:
             np.empty(64, np.float32),
         )
 
-    def grow(self, rows: U64, weights: U32, total: int, n_taps: int, max_splits: int) -> Tree:
+    def grow(self, rows: U64, weights: U32, total: int, n_offsets: int, max_splits: int) -> Tree:
         """`total` is the sum of the weights. Reorders the rows."""
         room = 2 * min(max_splits, len(rows) + _DEPTH)
         tree, gains = np.empty(3 * room, np.int64), np.empty(room)
-        split_bits = 1.0 if self._in_order else n_taps.bit_length() + 1.0
+        split_bits = 1.0 if self._in_order else n_offsets.bit_length() + 1.0
         count = _grow(
-            rows, weights, total, n_taps, split_bits, self._in_order, *self._scratch, tree, gains
+            rows, weights, total, n_offsets, split_bits, self._in_order, *self._scratch, tree, gains
         )
         end = 3 * count
         return Tree(

@@ -1,1 +1,0 @@
-"""Entropy coders. They know probabilities, not models."""

@@ -1,0 +1,181 @@
+"""Columns of unsigned integers on the exact coder, each column learning its own statistics.
+
+An integer is its bit length in unary, then the bits under its leading one. Each unary digit, and
+each of the first five bits after it, has a pair of counts; the rest are fair.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twopart.entropy.fields import within
+from twopart.entropy.range_coder import (
+    HALF,
+    Reader,
+    Writer,
+    pause_reading,
+    pause_writing,
+    put_bit,
+    resume_reading,
+    resume_writing,
+    take_bit,
+)
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, Word, brief_kernel, inline
+from twopart.jit.words import ONE, ZERO, at, i64, leading_zeros, put, u64
+
+_LEARNED = 5
+_CELLS = 65 << _LEARNED
+"""Per context. A bit length's cell 0 is its unary digit; the others are a tree of prefixes."""
+_MEMORY = 1024
+"""Counts are halved when they add up to this."""
+_LONGEST = 176
+"""Bytes in a value: 127 decisions, none less likely than 2⁻¹¹."""
+_DENSEST = 1 << 14
+"""More values than a byte can hold, since no decision is likelier than 1 − 2⁻¹¹."""
+_OVERRUN = "damaged: part one runs past the end of its frame"
+
+Column = Sequence[int] | NDArray[Any]
+
+
+@inline
+def _estimate(counts: U16, cell: int) -> Word:
+    """Krichevsky and Trofimov's (ones + ½) / (total + 1)."""
+    zeros, ones = u64(at(counts, 2 * cell)), u64(at(counts, 2 * cell + 1))
+    return (((ones << 32) + u64(1 << 31)) // (zeros + ones + ONE)) << 32
+
+
+@inline
+def _learn(counts: U16, cell: int, bit: bool) -> None:
+    """Count `bit` in `cell`, and forget the past by halves."""
+    put(counts, 2 * cell + bit, at(counts, 2 * cell + bit) + 1)
+    if at(counts, 2 * cell) + at(counts, 2 * cell + 1) == _MEMORY:
+        put(counts, 2 * cell, at(counts, 2 * cell) >> 1)
+        put(counts, 2 * cell + 1, at(counts, 2 * cell + 1) >> 1)
+
+
+@brief_kernel
+def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) -> None:
+    """Code `values` by adaptive Elias gamma coding.
+
+    `contexts` is empty, or says for each value which part of the zeroed `counts` it learns in.
+    `state` and `out` are a `Writer`'s.
+    """
+    coder = resume_writing(state)
+    for index in range(len(values)):
+        value, base = at(values, index), _CELLS * at(contexts, index) if len(contexts) else 0
+        length = 64 - leading_zeros(value)
+        unary = min(length + 1, 64)
+        for digit in range(unary + max(length - 1, 0)):
+            below = length - 1 - (digit - unary)
+            if digit < unary:
+                bit, cell = digit < length, base + (digit << _LEARNED)
+            else:
+                bit = ((value >> (below - 1)) & ONE) != ZERO
+                cell = base + (length << _LEARNED) + i64(value >> below)
+            learned = digit - unary < _LEARNED
+            coder = put_bit(coder, out, bit, _estimate(counts, cell) if learned else HALF)
+            if learned:
+                _learn(counts, cell, bit)
+    pause_writing(state, coder)
+
+
+@brief_kernel
+def _take_column(state: U64, data: ConstU8, values: U64, contexts: I64, counts: U16) -> None:
+    """Fill `values`, stopping early if the code runs out.
+
+    `contexts` is empty, or says for each value which part of the zeroed `counts` it learns in.
+    `state` and `data` are a `Reader`'s.
+    """
+    coder = resume_reading(state)
+    for index in range(len(values)):
+        base = _CELLS * at(contexts, index) if len(contexts) else 0
+        length, value = 0, ZERO
+        while length < 64:
+            coder, bit = take_bit(coder, data, _estimate(counts, base + (length << _LEARNED)))
+            _learn(counts, base + (length << _LEARNED), bit)
+            if not bit:
+                break
+            length, value = length + 1, ONE
+        for digit in range(length - 1):
+            cell = base + (length << _LEARNED) + i64(value)
+            coder, bit = take_bit(
+                coder, data, _estimate(counts, cell) if digit < _LEARNED else HALF
+            )
+            if digit < _LEARNED:
+                _learn(counts, cell, bit)
+            value = (value << 1) | u64(bit)
+        put(values, index, value)
+        if coder[2] > len(data):
+            break
+    pause_reading(state, coder)
+
+
+def _statistics(contexts: NDArray[Any] | None) -> tuple[I64, U16]:
+    if contexts is None or not len(contexts):
+        return np.empty(0, np.int64), np.zeros(2 * _CELLS, np.uint16)
+    return contexts.astype(np.int64), np.zeros(2 * _CELLS * (int(contexts.max()) + 1), np.uint16)
+
+
+def zigzag(values: I64) -> I64:
+    """0, −1, 1, −2 … become 0, 1, 2, 3 …"""
+    return (values << 1) ^ (values >> 63)
+
+
+def unzigzag(values: I64) -> I64:
+    return (values >> 1) ^ -(values & 1)
+
+
+class ColumnWriter(Writer):
+    def column(self, values: Column, contexts: NDArray[Any] | None = None) -> None:
+        """Values with the same context, a small number, share statistics."""
+        if len(values):
+            column = np.array(values, np.uint64)
+            # Learning keeps a long run of decisions under 2 bits each.
+            room = len(column) * (int(column.max()).bit_length() // 2 + 2) + 256
+            _put_column(self.state, self.room(room), column, *_statistics(contexts))
+
+
+class ColumnReader(Reader):
+    """Reads from a copy of only as much of `data` as its columns can need."""
+
+    def __init__(self, data: ConstU8) -> None:
+        self._all = data
+        super().__init__(data[:4096])
+
+    @contextmanager
+    def charged(self, costs: dict[str, int], name: str) -> Iterator[None]:
+        """Note how many bits are read in this block."""
+        before = self.bits
+        yield
+        costs[name] = self.bits - before
+
+    def words(self, count: int, contexts: NDArray[Any] | None = None) -> U64:
+        if count > _DENSEST * (len(self._all) + 1):
+            raise CorruptDataError(_OVERRUN)
+        values = np.empty(count, np.uint64)
+        needed = _LONGEST * (count + 1)
+        if self.unread < needed and self.size < len(self._all):
+            self._load(self._all[: 2 * self.size + needed])
+        if count:
+            _take_column(self.state, self.data, values, *_statistics(contexts))
+        if self.unread < 0:
+            raise CorruptDataError(_OVERRUN)
+        return values
+
+    def column(
+        self, name: str, count: SupportsIndex, limit: int, contexts: NDArray[Any] | None = None
+    ) -> I64:
+        values = self.words(int(count), contexts)
+        if len(values):
+            within(name, int(values.max()), limit)
+        return values.view(np.int64)
+
+    def numbers(self, **limits: int) -> list[int]:
+        """One column of a few numbers, each with a name and a limit."""
+        values = self.words(len(limits)).tolist()
+        named = zip(limits.items(), values, strict=True)
+        return [within(name.replace("_", " "), value, limit) for (name, limit), value in named]

@@ -1,0 +1,307 @@
+"""The lane coder: many 16-bit binary arithmetic coders side by side in vector registers.
+
+A lane has `top`, its interval's size less one, and when decoding `code` ≤ `top`. A one takes the
+bottom ⌊top·p/2¹⁶⌋ + 1 values. When top < 256 the lane shifts in a byte; all lanes share one stack
+of bytes, taken from the end.
+
+There are no carries to chase. `top` does not depend on `code`, so the encoder first runs forward,
+noting when each lane shifts and what was taken off its code in between. Then it runs the decoder
+backward, which hands it each byte. A lane's final code is free, so it carries a byte of other data.
+"""
+
+import numpy as np
+
+from twopart.entropy import skipped_steps
+from twopart.entropy.bitslices import GROUP
+from twopart.entropy.fields import Cursor, Piece, varint
+from twopart.entropy.probability_table import (
+    END_OFFSET,
+    FAIR,
+    FIRST_OFFSET,
+    MODELLED,
+    PHASE_OFFSETS,
+    ROW,
+    TABLE,
+    ProbabilityTable,
+)
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import I64, U8, U16, U32, ConstU8, ConstU32, inline, kernel
+from twopart.jit.scratch import aligned
+from twopart.jit.vectors import Vector, load, look_up, mulhi16, pack, splat, store, unpack, where
+from twopart.jit.words import at, i64, popcount, put
+
+MAX_LANES = 256
+MAX_LANE_TEMPLATE = 16
+SMALL_TEMPLATE = 6
+"""With this many offsets a plane's table fits in two registers."""
+
+# `state` holds these for each lane, then a probability for each plane and lane.
+_TOP, _CODE, _CONTEXT, _P_ONE = (MAX_LANES * section for section in range(4))
+
+
+@inline
+def _shift_in(context: Vector, bits: int) -> Vector:
+    """Append to each lane's context its bit of the mask `bits`."""
+    doubled = context + context
+    return where(bits, doubled - 0xFFFF, doubled)
+
+
+@inline
+def _predict(
+    state: U16,
+    slices: ConstU32,
+    step: int,
+    phase: int,
+    groups: int,
+    planes: I64,
+    plane: int,
+    offsets: I64,
+    table: U16,
+) -> None:
+    """Set each lane's probability for this step. Before a segment's start, offsets read zeros."""
+    row = ROW * plane
+    first, end, start = (
+        at(planes, row + FIRST_OFFSET),
+        at(planes, row + END_OFFSET),
+        planes[row + TABLE],
+    )
+    probabilities = _P_ONE + MAX_LANES * plane
+    shared, reading = 0, first
+    while reading < end and at(offsets, reading) < PHASE_OFFSETS:
+        shared |= ((phase >> at(offsets, reading)) & 1) << (reading - first)
+        reading += 1
+    reached = end
+    while reached > reading and at(offsets, reached - 1) - PHASE_OFFSETS >= step:
+        reached -= 1
+    latest, group = (step + PHASE_OFFSETS - 1) * groups, 0
+    while group < groups:
+        # Four groups at a time share the work of finding each offset.
+        a = b = c = d = splat(np.uint16(0))
+        count = 4 if group + 4 <= groups else 1
+        if count == 4:
+            for offset in range(reached - 1, reading - 1, -1):
+                place = latest + group - at(offsets, offset) * groups
+                a, b = _shift_in(a, at(slices, place)), _shift_in(b, at(slices, place + 1))
+                c, d = _shift_in(c, at(slices, place + 2)), _shift_in(d, at(slices, place + 3))
+        else:
+            for offset in range(reached - 1, reading - 1, -1):
+                a = _shift_in(a, at(slices, latest + group - at(offsets, offset) * groups))
+        for _ in range(count):
+            context = (a << (reading - first)) | shared
+            if end - first <= SMALL_TEMPLATE:
+                store(state, probabilities + GROUP * group, look_up(table, start, context))
+            else:
+                store(state, _CONTEXT + GROUP * group, context)
+            a, b, c, group = b, c, d, group + 1
+    if end - first > SMALL_TEMPLATE:
+        for block in range(4 * groups):
+            for lane in range(8 * block, 8 * block + 8):
+                put(state, probabilities + lane, at(table, start + at(state, _CONTEXT + lane)))
+
+
+@kernel
+def _forward(
+    slices: ConstU32,
+    groups: int,
+    actions: U8,
+    period: int,
+    planes: I64,
+    offsets: I64,
+    table: U16,
+    state: U16,
+    fair: U32,
+    shifts: U32,
+    sums: U16,
+) -> int:
+    """The encoder's first pass: narrow every lane's interval, and note when it shifts.
+
+    `slices` holds a word for each step and each of `groups` groups of 32 lanes, and `actions` says
+    what each step does. `period`, `planes`, `offsets` and `table` are a `ProbabilityTable`'s.
+    `state` is from `_prepare`. `fair` gets the slices of fair steps. `shifts` gets the mask of
+    shifting lanes for each coded step and group, and `sums` what each of them has had taken off its
+    code since its last shift. Returns the number of sums, or -1 if there is no room for them.
+    """
+    n_sums = n_shifts = n_fair = plane = phase = 0
+    for step in range(len(actions)):
+        row, here = ROW * plane, step * groups
+        if at(actions, step) == MODELLED:
+            if n_sums + GROUP * groups > len(sums):
+                return -1
+            if at(planes, row + END_OFFSET) > at(planes, row + FIRST_OFFSET):
+                _predict(state, slices, step, phase, groups, planes, plane, offsets, table)
+            for group in range(groups):
+                lane, ones = GROUP * group, at(slices, here + group)
+                top, taken = load(state, _TOP + lane), load(state, _CODE + lane)
+                split = mulhi16(top, load(state, _P_ONE + MAX_LANES * plane + lane))
+                taken = where(ones, taken, taken - (split ^ 0xFFFF))
+                top = where(ones, split, top + (split ^ 0xFFFF))
+                short = top < 256
+                pack(sums, n_sums, taken, short)
+                n_sums += popcount(short)
+                put(shifts, n_shifts + group, short)
+                store(state, _TOP + lane, where(short, (top << 8) | 255, top))
+                store(state, _CODE + lane, where(short, splat(np.uint16(0)), taken))
+            n_shifts += groups
+        elif at(actions, step) == FAIR:
+            for group in range(groups):
+                put(fair, n_fair + group, at(slices, here + group))
+            n_fair += groups
+        plane += 1
+        if row + ROW == len(planes):
+            plane, phase = 0, phase + 1 if phase + 1 < period else 0
+    return n_sums
+
+
+@kernel
+def _backward(codes: U16, shifts: U32, sums: U16, n_sums: int, stack: U8) -> None:
+    """The encoder's second pass: run the decoder backward from the lanes' final `codes`.
+
+    `shifts` and the first `n_sums` of `sums` are from `_forward`. `stack` gets the bytes shifted
+    out, and `codes` ends as the decoder must start.
+    """
+    n_bytes, index = 0, len(shifts)
+    while index:
+        for lane in range(len(codes) - GROUP, -1, -GROUP):
+            index -= 1
+            short, code = at(shifts, index), load(codes, lane)
+            pack(stack, n_bytes, code, short)
+            n_bytes += popcount(short)
+            earlier = unpack(sums, n_sums - n_bytes, short)
+            store(codes, lane, where(short, (code >> 8) + earlier, code))
+
+
+@kernel
+def _decode(
+    slices: U32,
+    groups: int,
+    actions: U8,
+    period: int,
+    planes: I64,
+    offsets: I64,
+    table: U16,
+    state: U16,
+    fair: ConstU32,
+    stack: ConstU8,
+    left: int,
+) -> int:
+    """Fill `slices` from the lanes' codes. Returns the bytes left over, or under 0 if too few.
+
+    `slices` holds a word for each step and each of `groups` groups of 32 lanes, and `actions` says
+    what each step does. `period`, `planes`, `offsets` and `table` are a `ProbabilityTable`'s.
+    `state` is from `_prepare`. `fair` holds the slices of fair steps. `stack` holds `left` bytes,
+    and 32 readable ones follow.
+    """
+    n_fair = plane = phase = 0
+    for step in range(len(actions)):
+        row, here = ROW * plane, step * groups
+        if at(actions, step) == MODELLED:
+            if at(planes, row + END_OFFSET) > at(planes, row + FIRST_OFFSET):
+                _predict(state, slices, step, phase, groups, planes, plane, offsets, table)
+            for group in range(groups):
+                lane = GROUP * group
+                top, code = load(state, _TOP + lane), load(state, _CODE + lane)
+                split = mulhi16(top, load(state, _P_ONE + MAX_LANES * plane + lane))
+                zeros = code > split
+                put(slices, here + group, ~zeros)
+                code = where(zeros, code + (split ^ 0xFFFF), code)
+                top = where(zeros, top + (split ^ 0xFFFF), split)
+                short = top < 256
+                left -= i64(popcount(short))
+                if left < 0:
+                    return left
+                store(state, _TOP + lane, where(short, (top << 8) | 255, top))
+                store(
+                    state,
+                    _CODE + lane,
+                    where(short, (code << 8) | unpack(stack, left, short), code),
+                )
+        else:
+            stored, fill = (
+                at(actions, step) == FAIR,
+                np.uint32(-(at(actions, step) == skipped_steps.SKIPPED_ONES)),
+            )
+            for group in range(groups):
+                put(slices, here + group, at(fair, n_fair + group) if stored else fill)
+            n_fair += groups * stored
+        plane += 1
+        if row + ROW == len(planes):
+            plane, phase = 0, phase + 1 if phase + 1 < period else 0
+    return left
+
+
+def _prepare(probabilities: ProbabilityTable) -> tuple[U16, U16]:
+    """The table with room to read past its end, and the state of fresh lanes."""
+    table = np.concatenate((probabilities.table, np.zeros(64, np.uint16)))
+    state = aligned(_P_ONE + MAX_LANES * probabilities.width, np.uint16)
+    state[_TOP:_CODE] = 0xFFFF
+    state[_P_ONE:].reshape(probabilities.width, -1)[:] = table[
+        probabilities.planes[TABLE::ROW], None
+    ]
+    return table, state
+
+
+def encode(
+    slices: ConstU32, lanes: int, probabilities: ProbabilityTable, tail: ConstU8
+) -> list[Piece] | None:
+    """A laned body, or None if it would outgrow its input.
+
+    `tail` is the one-stream code of what the lanes leave over; its first bytes ride in them.
+    """
+    table, state = _prepare(probabilities)
+    groups = lanes // GROUP
+    actions, skips = skipped_steps.plan(slices, groups, probabilities)
+    fair = np.empty(groups * np.count_nonzero(actions == FAIR), np.uint32)
+    shifts = np.empty(groups * np.count_nonzero(actions == MODELLED), np.uint32)
+    sums = np.empty(4 * len(shifts) + len(shifts) // 8 + 4 * lanes, np.uint16)
+    model = (actions, probabilities.period, probabilities.planes, probabilities.offsets, table)
+    n_sums = _forward(slices, groups, *model, state, fair, shifts, sums[:-GROUP])
+    if n_sums < 0:
+        return None
+    codes = state[_CODE : _CODE + lanes]
+    codes[: len(tail)] += tail[:lanes]
+    stack = np.empty(n_sums + GROUP, np.uint8)
+    _backward(codes, shifts, sums, n_sums, stack)
+    sizes = bytes([groups]) + varint(len(slices) // groups) + varint(len(tail))
+    return [sizes, skips, tail[lanes:], fair.view(np.uint8), stack[:n_sums], codes.view(np.uint8)]
+
+
+class LanedBody:
+    """A laned body of at most `max_bits` bits in elements of `width`, ready to decode."""
+
+    def __init__(self, cursor: Cursor, width: int, max_bits: int) -> None:
+        self.lanes = GROUP * cursor.byte()
+        if not 0 < self.lanes <= MAX_LANES:
+            raise CorruptDataError(f"damaged: {self.lanes} lanes")
+        self.steps = cursor.varint("the length of a lane", max_bits // self.lanes)
+        if not self.steps or self.steps % width:
+            raise CorruptDataError(f"damaged: lanes of {self.steps} bits")
+        self._tail_size = cursor.varint("the size of the tail", 1 << 32)
+        start = cursor.position
+        self._skips = skipped_steps.Skips(cursor, width, self.steps)
+        self._tail = cursor.array(max(self._tail_size - self.lanes, 0))
+        self._body = cursor.rest()
+        self.bits = 8 * (cursor.position - start)
+
+    def decode(self, probabilities: ProbabilityTable, slices: U32 | None = None) -> tuple[U32, U8]:
+        """The slices, in the given array or a new one, and the tail."""
+        groups, actions = self.lanes // GROUP, self._skips.actions(probabilities)
+        slices = np.empty(self.steps * groups, np.uint32) if slices is None else slices
+        table, state = _prepare(probabilities)
+        fair_size = 4 * groups * int(np.count_nonzero(actions == FAIR))
+        n_bytes = len(self._body) - fair_size - 2 * self.lanes
+        if n_bytes >= 0:
+            codes = state[_CODE : _CODE + self.lanes]
+            codes[:] = self._body[-2 * self.lanes :].view(np.uint16)
+            model = (
+                actions,
+                probabilities.period,
+                probabilities.planes,
+                probabilities.offsets,
+                table,
+            )
+            fair, stack = self._body[:fair_size].view(np.uint32), self._body[fair_size:]
+            left = _decode(slices, groups, *model, state, fair, stack, n_bytes)
+            if left == 0 and codes.max() < 256 and not codes[self._tail_size :].any():
+                riders = codes[: self._tail_size].astype(np.uint8)
+                return slices, np.concatenate((riders, self._tail))
+        raise CorruptDataError("damaged: the lanes do not decode")

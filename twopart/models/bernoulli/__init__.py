@@ -1,0 +1,1 @@
+"""The Bernoulli model: every bit under one level."""

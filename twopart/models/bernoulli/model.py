@@ -1,0 +1,126 @@
+"""The Bernoulli two-part code: a bin index, then every bit under that bin's level."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from twopart.entropy.fields import Cursor, Piece
+from twopart.entropy.gaps import count_ones
+from twopart.entropy.range_coder import Reader, Writer
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import U8, ConstU8
+from twopart.models.bernoulli import laned
+from twopart.models.bernoulli.serial import CoinReader, CoinWriter
+from twopart.models.payload import Account, Kind, Payload
+from twopart.theory.ledger import Ledger
+from twopart.theory.lengths import ideal_body_bits
+from twopart.theory.quantizers import Quantizer, default_bins, header_bits
+
+JEFFREYS, OWN_BINS, LANED = 1, 2, 4
+"""The bits of a payload's variant."""
+PIECE = 1 << 20
+"""Bytes of a raw codeword's data that are handled at a time."""
+
+
+def quantizer_for(n_bits: int, bins: int | None, name: str | None) -> Quantizer:
+    return Quantizer(name or "uniform", bins or default_bins(n_bits))
+
+
+@dataclass(frozen=True)
+class Bin:
+    """Part one."""
+
+    quantizer: Quantizer
+    k: int
+
+    @classmethod
+    def fitted(cls, quantizer: Quantizer, ones: int, n_bits: int) -> "Bin":
+        return cls(quantizer, quantizer.bin_index(ones, n_bits))
+
+    @classmethod
+    def received(cls, quantizer: Quantizer, header: int) -> "Bin":
+        if header >= quantizer.bins:
+            raise CorruptDataError(f"damaged: bin {header + 1} of only {quantizer.bins}")
+        return cls(quantizer, header + 1)
+
+    @cached_property
+    def level(self) -> Fraction:
+        return self.quantizer.level(self.k)
+
+    @property
+    def header_bits(self) -> int:
+        return header_bits(self.quantizer.bins)
+
+    def ideal_bits(self, ones: int, n_bits: int) -> float:
+        return self.header_bits + ideal_body_bits(ones, n_bits, self.level)
+
+    def ledger(self, ones: int, n_bits: int, body_bits: int, one_stream: bool) -> Ledger:
+        name, bins, level = self.quantizer.name, self.quantizer.bins, float(self.level)
+        return Ledger(
+            *("bernoulli", n_bits, ones, self.header_bits, body_bits, 0),
+            ideal_body_bits=ideal_body_bits(ones, n_bits, self.level),
+            one_stream=one_stream,
+            quantizer=name,
+            bins=bins,
+            bin_index=self.k,
+            level=level,
+            found=(f"independent bits; {name} bin {self.k:,} of {bins:,}",),
+        )
+
+
+class CodewordWriter:
+    """The bare codeword: the header, and at the very next bit the body, as one stream."""
+
+    def __init__(self, chosen: Bin, n_bits: int) -> None:
+        self.stream = Writer(chosen.k - 1, chosen.header_bits)
+        self.write = CoinWriter(self.stream, chosen.level, n_bits).write
+
+
+def read_codeword(pieces: Iterable[ConstU8], n_bits: int, quantizer: Quantizer) -> Iterator[U8]:
+    """Decode a bare codeword in bounded memory. Anything may follow it."""
+    source = iter(pieces)
+    reader = Reader(next(source, np.empty(0, np.uint8)), header_bits(quantizer.bins))
+    level = Bin.received(quantizer, reader.prefix).level
+    coin = CoinReader(reader, level, n_bits)
+    # Every bit of a piece may be the rare kind, and a gap that starts in it may end beyond it.
+    longest = PIECE * (int(1 / min(level, 1 - level)).bit_length() + 1) + 64
+    for start in range(0, n_bits, 8 * PIECE):
+        out = np.empty((min(n_bits - start, 8 * PIECE) + 7) // 8, np.uint8)
+        while reader.unread < longest and (more := next(source, None)) is not None:
+            reader.feed(more)
+        coin.read(out)
+        if reader.unread < 0:
+            break
+        yield out
+    reader.finish()
+
+
+def encode(data: ConstU8, n_bits: int, ones: int, chosen: Bin, one_stream: bool) -> Payload:
+    name, bins = chosen.quantizer.name, chosen.quantizer.bins
+    variant = (JEFFREYS * (name == "jeffreys")) | (OWN_BINS * (bins != default_bins(n_bits)))
+    fields: list[Piece] = [(bins - 1).to_bytes(4, "little")] if variant & OWN_BINS else []
+    body = None if one_stream else laned.encode(data, n_bits, ones, chosen.level)
+    if body is not None:
+        header = (chosen.k - 1).to_bytes((chosen.header_bits + 7) // 8)
+        return Payload(Kind.BERNOULLI, variant | LANED, [*fields, header, *body])
+    codeword = CodewordWriter(chosen, n_bits)
+    codeword.write(data, ones)
+    return Payload(Kind.BERNOULLI, variant, [*fields, codeword.stream.finish()[0]])
+
+
+def decode(variant: int, cursor: Cursor, out: U8, n_bits: int) -> Account:
+    bins = int.from_bytes(cursor.take(4), "little") + 1 if variant & OWN_BINS else None
+    quantizer = quantizer_for(n_bits, bins, "jeffreys" if variant & JEFFREYS else None)
+    length = header_bits(quantizer.bins)
+    if variant & LANED:
+        chosen = Bin.received(quantizer, int.from_bytes(cursor.take((length + 7) // 8)))
+        body_bits = laned.decode(cursor, out, n_bits, chosen.level)
+    else:
+        reader = Reader(cursor.rest(), length)
+        chosen = Bin.received(quantizer, reader.prefix)
+        CoinReader(reader, chosen.level, n_bits).read(out)
+        body_bits = reader.finish_last() - length
+    return lambda: chosen.ledger(count_ones(out), n_bits, body_bits, not variant & LANED)
