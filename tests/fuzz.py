@@ -27,10 +27,10 @@ import reference
 from forge import files, payloads
 from forge.forests import pick
 from forge.payloads import Recipe, Unfit, coin_bits
-from frozen import as_output
+from frozen import as_output, load, manifest
 
 import twopart
-from twopart.api.streams import decompress_stream
+from twopart.api.stream_decoding import decompress_stream
 from twopart.container import records
 from twopart.container.header import Content, Form
 from twopart.entropy.columns import ColumnWriter
@@ -64,10 +64,12 @@ def some_recipe(rng, record=False):
     if rng.random() < 0.15:
         recipe.lanes, recipe.skips_steps = pick(rng, 32, 32, 32, 64, 160), pick(rng, False, True)
         recipe.offsets, recipe.period = min(recipe.offsets, 16), min(recipe.period, 3)
-        coded_width = payloads.pipeline_for(rng, recipe).coded_width
+        coded_width = payloads.transforms_for(rng, recipe)[1].width
         count += recipe.lanes * pick(rng, 576, 768) // coded_width
     elif rng.random() < 0.5:
         recipe.run_lags = pick(rng, 1, 2, 4, 64)
+    if not recipe.lanes:
+        recipe.model = pick(rng, "context", "context", "context", "stored", "bernoulli")
     recipe.size = -(-count * width // 8)
     if recipe.size > MAX_SIZE // 4:
         raise Unfit
@@ -103,7 +105,7 @@ def some_content(rng, n_bits):
 
 def some_file(rng):
     if rng.random() < 0.7:
-        pieces = payloads.context(rng, some_recipe(rng), frames=pick(rng, 1, 1, 1, 2))
+        pieces = payloads.context(rng, some_recipe(rng), pick(rng, 1, 1, 1, 2))
     elif rng.random() < 0.3:
         pieces = [some_coin(rng, int(rng.integers(300, 60_000)), pick(rng, 32, 32, 96, 256))]
     else:
@@ -112,9 +114,15 @@ def some_file(rng):
     if not n_bits:
         del pieces[1:]
     elif n_bits % 8 == 0 and n_bits < 4000 and rng.random() < 0.4:
-        pieces.insert(1, payloads.stored(coin_bits(rng, n_bits, 0.5)))
+        pieces.insert(1, payloads.stored(coin_bits(rng, 8 * int(rng.integers(1, 99)), 0.5)))
         pieces.append(some_coin(rng, 1 + int(rng.integers(n_bits))))
-    return files.file_of(*pieces, content=some_content(rng, sum(own.n_bits for own in pieces)))
+    elif n_bits % 8 == 0 and len(pieces) == 1 and rng.random() < 0.3:
+        pieces += payloads.context(rng, some_recipe(rng), history=pieces[0].data.tobytes())
+        if not pieces[1].n_bits:
+            raise Unfit
+        return files.file_of(pieces)
+    content, cut = some_content(rng, sum(own.n_bits for own in pieces)), rng.integers(len(pieces))
+    return files.file_of(*pieces[:cut], pieces[cut:], content=content)
 
 
 def some_model(rng):
@@ -242,7 +250,7 @@ def fuzz_a_model(rng):
     honest = records.SavedModel(saved)
     for _ in range(6):
         with one_wrong_value(rng):
-            wrong = records.save_model(honest.content, honest.n_bits, 0, honest.hypothesis)
+            wrong = records.save_model(honest.content, honest.n_bits, honest.pipeline)
         read_records(wrong, [pick(rng, *blobs)])
 
 
@@ -250,6 +258,27 @@ def fuzz_part_one(rng):
     with one_wrong_value(rng):
         blob = files.file_of(*payloads.context(rng, some_recipe(rng), pick(rng, 1, 2))).blob
     read_file(rng, blob)
+
+
+def without_checksums(blob):
+    """Of a lone frame: the last four bytes. An index would need mending too, and is left to
+    fail."""
+    return blob[:-4] + bytes(4)
+
+
+def fuzz_version_1(rng):
+    """Nothing writes it any more, so the frozen files are the seeds."""
+    name = pick(rng, *(name for name in manifest() if name.endswith((".2p", ".record"))))
+    blob = load(name)
+    for _ in range(6 if len(blob) < 1500 else 0):
+        if name.endswith(".2p"):
+            read_file(rng, mutated(rng, without_checksums(blob)))
+        else:
+            saved = load(manifest()[name]["model"])[:-8] + bytes(8)
+            record = bytes([blob[0] & 3, 0, 0, 0]) + blob[4:]
+            read_records(
+                *pick(rng, (mutated(rng, saved), [record]), (saved, [mutated(rng, record)]))
+            )
 
 
 def run_case(seed):
@@ -260,7 +289,7 @@ def run_case(seed):
         warnings.catch_warnings(action="error"),
         suppress(Unfit),
     ):
-        pick(rng, fuzz_a_file, fuzz_a_file, fuzz_a_model, fuzz_part_one, fuzz_part_one)(rng)
+        pick(rng, *[fuzz_a_file, fuzz_part_one] * 2, fuzz_a_model, fuzz_version_1)(rng)
 
 
 def main():

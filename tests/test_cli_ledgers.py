@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from twopart.api import streams
+from twopart.api import stream_decoding, stream_encoding
 
 
 def row(text, label):
@@ -58,7 +58,7 @@ def test_verify_always_has_the_bernoulli_codeword(cli):
 @pytest.mark.parametrize("decoder", ["decompress_stream", "decompress_raw_stream"])
 @pytest.mark.parametrize("spoil", [lambda b: b[:-1], lambda b: b + b"\0", lambda b: b[::-1]])
 def test_verify_fails_if_a_decoder_does(cli, monkeypatch, decoder, spoil):
-    decode = getattr(streams, decoder)
+    decode = getattr(stream_decoding, decoder)
 
     def faulty(source, sink, *arguments, **keywords):
         decoded = io.BytesIO()
@@ -66,7 +66,7 @@ def test_verify_fails_if_a_decoder_does(cli, monkeypatch, decoder, spoil):
         sink.write(spoil(decoded.getvalue()))
         return result
 
-    monkeypatch.setattr(streams, decoder, faulty)
+    monkeypatch.setattr(stream_decoding, decoder, faulty)
     result = cli("verify", "coin.bits", status=1)
     assert result.failed_with("coin.bits", "other data") and "FAILED" in result.text
 
@@ -80,13 +80,13 @@ def test_verify_fails_if_a_decoder_does(cli, monkeypatch, decoder, spoil):
     ],
 )
 def test_verify_fails_if_the_ledger_is_off(cli, monkeypatch, field, shift, cause):
-    encode = streams.compress_raw_stream
+    encode = stream_encoding.compress_raw_stream
 
     def faulty(*arguments, **keywords):
         ledger = encode(*arguments, **keywords)
         return replace(ledger, **{field: getattr(ledger, field) + shift})
 
-    monkeypatch.setattr(streams, "compress_raw_stream", faulty)
+    monkeypatch.setattr(stream_encoding, "compress_raw_stream", faulty)
     result = cli("verify", "--json", "coin.bits", status=1)
     assert result.failed_with(cause) and result.objects[0]["ok"] is False
 
@@ -146,4 +146,4 @@ def test_info_prints_the_ledger(cli):
     cli("compress", "--model=bernoulli", "--frame-size=16K", "sparse.bits")
     text = cli("info", "sparse.bits.2p").text
     assert row(text, "total") == [f"{8 * os.path.getsize('sparse.bits.2p'):,}"]
-    assert "N = 500,000 bits" in text and "frames: 4" in text
+    assert "N = 500,000 bits" in text and "4 segments in 4 frames" in text

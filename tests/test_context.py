@@ -10,7 +10,7 @@ import twopart
 from twopart.container.reader import frames
 from twopart.entropy.fields import Cursor
 from twopart.models.context.forest import Forest
-from twopart.models.payload import Kind
+from twopart.transforms.predict import Predictor
 
 
 def field(shape, seed=0, smooth=6):
@@ -106,15 +106,15 @@ def test_finds_a_parity_source(order):
     for flip in np.random.default_rng(order).random(80_000) < 0.2:
         bits.append((sum(bits[-order:]) + flip) % 2)
     found = checked(np.array(bits, bool)).found[0]
-    assert f"furthest {order} back; {2**order} leaves" in found
+    bits_before = "bit" if order == 1 else f"{order} bits"
+    assert f"from the {bits_before} before it, in {2**order} contexts" in found
 
 
 def test_frames_reuse_a_model_until_the_data_changes():
     picture = np.packbits(field((1024, 1024), smooth=3) > 0).tobytes()
     data = picture + walk(65_536, "<i2").tobytes()
-    kinds = [frame.kind for frame in frames(Cursor(twopart.compress(data, frame_size=16_384)))]
-    assert kinds[0] == kinds[8] == Kind.CONTEXT
-    assert kinds.count(Kind.CONTEXT_AGAIN) >= 10
+    brings = [bool(own.brings) for own in frames(Cursor(twopart.compress(data, frame_size=16_384)))]
+    assert brings[0] and brings[8] and sum(brings) <= 6
     assert checked(data, frame_size=16_384).frames == 16
 
 
@@ -157,7 +157,7 @@ def test_a_stored_plane_is_coded_at_a_half_whatever_bin_it_was_given(monkeypatch
     def two_bins(totals, ones):
         return np.ones_like(totals), (2 * ones > totals).astype(np.int64)
 
-    monkeypatch.setattr("twopart.models.search.levels._quantised", two_bins)
+    monkeypatch.setattr("twopart.encoder.fit.context.levels._quantised", two_bins)
     assert "stored" in checked(walk(300, "<i2"), model="context").found[0]
 
 
@@ -173,3 +173,16 @@ def test_data_is_coded_under_part_one_as_it_was_written(monkeypatch):
 
     monkeypatch.setattr(Forest, "write", coarsely)
     assert checked(data, model="context").body_bits > exact.body_bits
+
+
+def test_data_is_transformed_as_part_one_was_written(monkeypatch):
+    """Here the writer loses the low bits of a predictor's weights."""
+    write, data = Predictor.write, (field((60_000,), smooth=20) * 6000).astype("<i2")
+    exact = checked(data)
+
+    def coarsely(predictor, writer):
+        write(replace(predictor, weights=predictor.weights >> 2 << 2), writer)
+
+    monkeypatch.setattr(Predictor, "write", coarsely)
+    rough = checked(data)
+    assert "prediction" in rough.transforms and rough.body_bits != exact.body_bits

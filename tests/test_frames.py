@@ -71,7 +71,7 @@ def test_frames_dropped_repeated_or_swapped():
     cursor = Cursor(blob)
     content, cuts = read_content(cursor, True), [cursor.position]
     for _ in range(4):
-        Frame.read(cursor, content, 0)
+        Frame.read(cursor, content, 0, None)
         cuts.append(cursor.position)
     parts = [blob[a:b] for a, b in pairwise(cuts)]
     for order in ("023", "123", "012", "3", "01123", "0113", "1023", "0213", "01233"):

@@ -11,20 +11,22 @@ import pytest
 import reference
 import xxhash
 from forge.files import file_of
-from forge.payloads import Piece, Recipe, context, stored
+from forge.payloads import Recipe, context, stored
 
 import twopart
 from twopart.container.header import Content, Form
+from twopart.container.pipeline import Pipeline
 from twopart.container.records import SavedModel, save_model
+from twopart.container.segment import Kind, Segment
 from twopart.entropy.columns import ColumnWriter
 from twopart.entropy.fields import varint
-from twopart.models import choice
-from twopart.models.payload import Kind, Payload
 
 MIB = 1 << 20
 BYTES, ARRAY = b"\x892P\x10", b"\x892P\x13"
 PLAIN_BITS = [0, 0, 0, 0, 0], [0]
 """The columns before the forest, for elements of one bit."""
+BERNOULLI, CONTEXT = 1, 2
+"""Kinds of frame in version 1."""
 PREDICTED = [3, 0, 0, 1, 0]
 
 
@@ -41,7 +43,19 @@ def frame(kind, size, payload, variant=0, last=True):
 
 
 def part_one(*values, size=1000):
-    return BYTES + frame(Kind.CONTEXT, size, columns(*values))
+    return BYTES + frame(CONTEXT, size, columns(*values))
+
+
+def segment(payload, kind=Kind.PIPELINE):
+    """A file of version 2."""
+    return (
+        b"\x892P\x20"
+        + bytes([kind << 2 | 2])
+        + varint(1000)
+        + varint(len(payload))
+        + payload
+        + bytes(4)
+    )
 
 
 def array(dtype, *shape):
@@ -73,8 +87,8 @@ def read_as_a_file(blob):
 
 
 PAST_A_LIMIT = {
-    "size of a frame": BYTES + frame(Kind.BERNOULLI, 64 * MIB + 1, b""),
-    "size of a payload": BYTES + frame(Kind.BERNOULLI, 10, bytes(2 * 10 + 4097)),
+    "size of a frame": BYTES + frame(BERNOULLI, 64 * MIB + 1, b""),
+    "size of a payload": BYTES + frame(BERNOULLI, 10, bytes(2 * 10 + 4097)),
     "rank": array("|u1", *[1] * 65),
     "extent": array("<u2", 2**31, 2**31),
     "size of the dtype": ARRAY + varint(MIB + 1),
@@ -92,6 +106,10 @@ PAST_A_LIMIT = {
     "a weight": part_one(PREDICTED, [0, 0, 1], [0, 1], [2**21 + 1]),
     "row": part_one(PLAIN_BITS[0], [2**29 + 1]),
     "copies": part_one(*PLAIN_BITS, [0, 0], [0], [126, 0]),
+    "transforms and models": segment(columns(*[[1], [3, 0], [0]] * 33)),
+    "number of matches": segment(columns([3], [0], [501])),
+    "number of lane groups": segment(columns([2], [9])),
+    "number of segments": b"\x892P\x20" + 4097 * b"\0\1\0",
     "head": part_one(*PLAIN_BITS, [0, 0], [0], [0, 1001]),
 }
 
@@ -106,7 +124,7 @@ def test_past_a_limit(name):
 
 @pytest.mark.parametrize("read", ["decompress", "decompress_bits", "decompress_array"])
 def test_past_the_default_max_size(read):
-    blob = BYTES + 65 * frame(Kind.BERNOULLI, 64 * MIB, b"", last=False)
+    blob = BYTES + 65 * frame(BERNOULLI, 64 * MIB, b"", last=False)
     assert peak_memory(refusal(twopart.LimitError, "max_size", getattr(twopart, read), blob)) < MIB
 
 
@@ -133,12 +151,12 @@ def test_a_column_too_long_for_its_payload_is_not_allocated():
 def test_the_tables_of_earlier_hypotheses_are_let_go(read):
     """Each pair of frames has tables of a megabyte, a thousand times its size in the file."""
     recipe = Recipe(2048, 8, offsets=16, splits=0, lanes=32, rates=(0.001,))
-    blob, _ = file_of(*context(np.random.default_rng(0), recipe, frames=2) * 40)
+    blob, _ = file_of(*context(np.random.default_rng(0), recipe, segments=2) * 40)
     assert peak_memory(lambda: getattr(twopart, read)(blob, threads=1)) < 16 * MIB
 
 
 def test_running_out_of_memory_is_a_limit(monkeypatch):
-    monkeypatch.setattr(choice, "decode", lambda *_: np.empty(1 << 62, np.uint8))
+    monkeypatch.setattr(Segment, "decode", lambda *_: np.empty(1 << 62, np.uint8))
     with pytest.raises(twopart.LimitError, match="memory"):
         twopart.decompress(frozen.load("stored.2p"))
 
@@ -154,23 +172,37 @@ def test_dtypes_that_the_format_does_not_have(dtype):
 
 
 def test_padding_must_be_zeros():
-    piece = stored(np.ones(8, bool))._replace(n_bits=5)
+    piece = stored(np.ones(8, bool))
+    piece = piece._replace(segment=piece.segment._replace(n_bits=5))
     with pytest.raises(twopart.CorruptDataError, match="padding"):
         twopart.decompress(file_of(piece, content=Content(Form.BITS)).blob)
 
 
 def test_a_tree_that_is_one_split_and_no_leaves():
-    payload = Payload(
-        Kind.CONTEXT, 0, [columns(*PLAIN_BITS, [0, 0], [2], [0], [0], [1], [0], [0, 0])]
-    )
+    blob = part_one(*PLAIN_BITS, [0, 0], [2], [0], [0], [1], [0], [0, 0])
     with pytest.raises(twopart.CorruptDataError, match="tree"):
-        twopart.decompress(file_of(Piece(np.zeros(1, np.uint8), 8, payload)).blob)
+        twopart.decompress(blob)
 
 
 def test_a_model_with_a_broken_tree_does_not_load():
     model = SavedModel(frozen.load("bools.model"))
-    forest = model.hypothesis.forest
-    broken = replace(forest, questions=np.minimum(forest.questions, 1))
-    saved = save_model(model.content, model.n_bits, 0, replace(model.hypothesis, forest=broken))
+    *stages, context = model.pipeline.stages
+    broken = replace(context.forest, questions=np.minimum(context.forest.questions, 1))
+    pipeline = Pipeline.chain(*stages, replace(context, forest=broken))
+    saved = save_model(replace(model.content, version=2), model.n_bits, pipeline)
     with pytest.raises(twopart.CorruptDataError, match="twice"):
         twopart.Model.from_bytes(saved)
+
+
+@pytest.mark.parametrize(
+    ("blob", "what"),
+    [
+        (b"\x892P\x30", "format version 3"),
+        (segment(b"", kind=5), "a segment of kind 5"),
+        (segment(columns([2 * 40 + 1])), "transform 40"),
+        (segment(columns([1], [3, 0], [0], [2 * 40])), "model 40"),
+    ],
+)
+def test_an_unknown_tag_is_from_a_newer_release(blob, what):
+    with pytest.raises(twopart.CorruptDataError, match=f"^written by a newer twopart.*{what}"):
+        twopart.decompress(blob)

@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 import twopart
-from twopart.transforms import bwt
-from twopart.transforms.lz import Copies
+from twopart.encoder.fit.matches import fit_matches
+from twopart.encoder.layout import Layout
+from twopart.encoder.plan import Trial
+from twopart.encoder.price import Effort
+from twopart.stream import Stream
+from twopart.transforms.bwt import BlockSort
 
 
 def prose(size, seed=0):
@@ -43,32 +47,38 @@ CASES = {
 }
 
 
+def as_stream(data):
+    return Stream.of_bytes(np.frombuffer(data, np.uint8))
+
+
+def undone(transform, side, streams, length):
+    out = Stream.of_bytes(np.empty(length, np.uint8))
+    transform.inverse(side, streams, out)
+    return out.data.tobytes()
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_block_sort(name):
-    ranks, rows = bwt.forward(np.frombuffer(CASES[name][:3000], np.uint8))
-    assert (ranks.tolist(), rows[0]) == naive_sort(CASES[name][:3000])
-    data = np.frombuffer(CASES[name], np.uint8)
-    out = np.empty_like(data)
-    bwt.inverse(*bwt.forward(data), out)
-    assert np.array_equal(out, data)
+    data, sort = CASES[name], BlockSort()
+    rows, (ranks,) = sort.forward(as_stream(data[:3000]), None)
+    assert (ranks.data[0].tolist(), rows[0]) == naive_sort(data[:3000])
+    assert undone(sort, *sort.forward(as_stream(data), None), len(data)) == data
 
 
 def test_block_sort_of_more_rows_than_fit_beside_a_byte():
-    data = np.resize(np.frombuffer(b"zyx\xff\x01", np.uint8), (1 << 24) + 5)
-    out = np.empty_like(data)
-    bwt.inverse(*bwt.forward(data), out)
-    assert np.array_equal(out, data)
+    data, sort = (b"zyx\xff\x01" * (1 << 22))[: (1 << 24) + 5], BlockSort()
+    assert undone(sort, *sort.forward(as_stream(data), None), len(data)) == data
 
 
-@pytest.mark.parametrize("least", [12, 48])
-@pytest.mark.parametrize("name", CASES)
-def test_copies(name, least):
-    data = np.frombuffer(2 * CASES[name], np.uint8)
-    copies, literals = Copies.find(data, least)
-    out = np.empty_like(data)
-    copies.expand(literals, out)
-    assert np.array_equal(out, data)
-    assert len(literals) <= len(data) // 2 + 48
+@pytest.mark.parametrize(("bits_a_literal", "cycle"), [(8, 1), (1, 1), (4, 6)])
+@pytest.mark.parametrize("name", [name for name in CASES if name != "one byte"])
+def test_matches(name, bits_a_literal, cycle):
+    data = 2 * CASES[name]
+    stream, trial = as_stream(data), Trial(Layout(), Effort.of(2), 1, 0, len(data), 1, {})
+    step = fit_matches(stream.data[0], 0, bits_a_literal, bits_a_literal, cycle, 0, stream, trial)
+    assert undone(step.transform, step.side, step.streams, len(data)) == data
+    assert step.streams[0].length <= len(data) // 2 + 48
+    assert not (step.side.matches.lengths % cycle).any()
 
 
 @pytest.mark.parametrize(

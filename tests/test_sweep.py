@@ -2,7 +2,6 @@
 
 import csv
 import math
-import re
 import sys
 from fractions import Fraction
 from xml.etree import ElementTree
@@ -88,14 +87,14 @@ def test_markov_sources_cost_half_a_log_a_parameter(cli):
         assert chain["chosen_order"] == chain["order"]
         excess = chain["measured_bits"] - chain["formula_bits"]
         assert abs(excess - ORDER_BITS) <= 2 + 2 * chain["parameters"]
-        offsets = re.search(r"(\d+) context bit", chain["auto_found"])
-        assert (int(offsets[1]) if offsets else 0) == chain["order"]
+        order = {0: "independent bits", 1: "from the bit before"}.get(chain["order"])
+        assert (order or f"from the {chain['order']} bits before") in chain["auto_found"]
 
 
 def test_the_markov_table(cli):
     lines = cli("sweep", "--markov", "--seed", 1).text.splitlines()
     assert lines[-1].split()[:5] == ["4", "16", "1,000,000", "|", "159.45"]
-    assert lines[-1].endswith("leaves")
+    assert lines[-1].endswith("in 16 contexts")
 
 
 def test_the_textbook_markov_code_decodes():

@@ -8,15 +8,9 @@ from twopart.errors import CorruptDataError, InputError, LimitError, OptionError
 if TYPE_CHECKING:
     import twopart.arithmetic as arithmetic
     import twopart.bitsback as bitsback
+    from twopart.api.decoding import decompress, decompress_array, decompress_bits, decompress_raw
+    from twopart.api.encoding import analyze, compress
     from twopart.api.file import open
-    from twopart.api.memory import (
-        analyze,
-        compress,
-        decompress,
-        decompress_array,
-        decompress_bits,
-        decompress_raw,
-    )
     from twopart.api.records import Model, fit
     from twopart.theory.ledger import Ledger
 
@@ -45,6 +39,8 @@ __all__ = [
 _HOMES = {
     "Ledger": "theory.ledger",
     "Model": "api.records",
+    "analyze": "api.encoding",
+    "compress": "api.encoding",
     "fit": "api.records",
     "open": "api.file",
 }
@@ -56,7 +52,7 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'twopart' has no attribute {name!r}")
     if name in ("arithmetic", "bitsback"):
         return import_module(f"twopart.{name}")
-    value = getattr(import_module(f"twopart.{_HOMES.get(name, 'api.memory')}"), name)
+    value = getattr(import_module(f"twopart.{_HOMES.get(name, 'api.decoding')}"), name)
     globals()[name] = value
     return value
 

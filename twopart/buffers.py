@@ -1,9 +1,10 @@
-"""Checks on the objects that callers pass as bytes."""
+"""The objects that callers pass as bytes: checked, and safe from changes."""
 
 import re
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twopart.errors import InputError
 
@@ -24,3 +25,21 @@ def buffer_of(data: Any, expected: str = "bytes") -> memoryview:
     if "O" in view.format and "O" in re.sub(":[^:]*:", "", view.format):
         raise InputError("the buffer holds Python objects, not values of a fixed size")
     return view
+
+
+def as_bytes(data: Any, expected: str = "bytes") -> NDArray[np.uint8]:
+    view = buffer_of(data, expected)
+    return np.frombuffer(view if view.c_contiguous and view.nbytes else view.tobytes(), np.uint8)
+
+
+def snapshot(data: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """The same bytes, where no other thread or process can change them.
+
+    The encoder reads its input several times, and sizes buffers from what it saw before. Only
+    `bytes` cannot change: a read-only array or memory map may be written through another view.
+    """
+    owner: Any = data
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    # An array that numpy has unpickled writes into its `bytes`, and shows that by being writable.
+    return data if type(owner) is bytes and not data.flags.writeable else data.copy()

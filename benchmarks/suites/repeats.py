@@ -18,7 +18,7 @@ from benchmarks.goals import Goal, print_goals
 from benchmarks.race import framed, race, race_each, require, round_trip
 from benchmarks.settings import Settings
 from benchmarks.timing import KIB, MIB, best_times, print_table
-from twopart.models.repeats.probe import Repeats
+from twopart.encoder.detect.repeats import Repeats
 from twopart.options import DEFAULT_FRAME_SIZE
 
 

@@ -10,8 +10,7 @@ from twopart.container import frame
 from twopart.container.header import Content
 from twopart.container.index import Index
 from twopart.container.records import SavedModel, save_model
-from twopart.models.choice import max_payload
-from twopart.models.context.body import runs_on_lanes
+from twopart.container.segment import Kind, max_payload
 
 BYTES = Content()
 
@@ -21,15 +20,17 @@ class Forged(NamedTuple):
     output: bytes
 
 
-def file_of(*pieces, content=BYTES):
-    blob, output, index = content.header, b"", Index()
-    for number, (data, n_bits, payload) in enumerate(pieces, 1):
-        if payload.size > max_payload(len(data)):
+def file_of(*frames, content=BYTES):
+    """A frame is one piece, or a list of them."""
+    blob, output, index, start = content.header, b"", Index(), 0
+    for number, pieces in enumerate(frames, 1):
+        arrays, segments = zip(*(pieces if isinstance(pieces, list) else [pieces]), strict=True)
+        if any(own.payload_size > max_payload((own.n_bits + 7) // 8) for own in segments):
             raise Unfit
-        last = number == len(pieces)
-        packed = b"".join(frame.pack(content, index.n_bits // 8, data, n_bits, last, payload))
-        index.add(payload.kind, len(packed), n_bits)
-        blob += packed
+        data, n_bits = np.concatenate(arrays), sum(own.n_bits for own in segments)
+        packed = b"".join(frame.pack(content, start, data, number == len(frames), segments))
+        index.add(len(packed), any(own.kind == Kind.PIPELINE for own in segments), n_bits)
+        blob, start = blob + packed, start + len(data)
         output += content.output(data, n_bits).tobytes()
     return Forged(blob + index.to_bytes(content), output)
 
@@ -39,13 +40,10 @@ def model_of(rng, recipe, content=BYTES, padding=0):
 
     A usual record has `recipe.size` bytes, less `padding` bits.
     """
-    pipeline = payloads.pipeline_for(rng, recipe)
-    data, elements, _ = payloads.transformed(rng, recipe, pipeline)
-    hypothesis = payloads.hypothesis_for(rng, recipe, pipeline, elements)
-    if recipe.lanes and not runs_on_lanes(elements.size, recipe.lanes, hypothesis.forest):
-        raise Unfit
+    stages, element = payloads.transforms_for(rng, recipe)
+    data, elements, _ = payloads.transformed(rng, recipe, stages, element)
     usual = 8 * len(data) - padding
-    saved = save_model(content, usual, recipe.lanes, hypothesis)
+    saved = save_model(content, usual, payloads.pipeline_for(rng, recipe, stages, elements))
     model = SavedModel(saved)
 
     def encoded(n_bits, *sources):
@@ -53,7 +51,7 @@ def model_of(rng, recipe, content=BYTES, padding=0):
         outputs = [content.output(row, n_bits).tobytes() for row in rows]
         return list(map(Forged, model.encode(rows, n_bits), outputs))
 
-    backwards = payloads.bytes_of(elements[::-1], pipeline)
+    backwards = payloads.bytes_of(elements[::-1], stages, element)
     noise = rng.integers(0, 256, 64, np.uint8)
     inner = file_of(payloads.coin(payloads.coin_bits(rng, 80, 0.2)))
     return saved, [

@@ -9,17 +9,22 @@ from unittest import mock
 import numpy as np
 
 from forge.forests import forest_for, pick, some_distance
-from twopart.entropy import bitstring, skipped_steps
+from twopart.container.pipeline import Pipeline
+from twopart.container.segment import Coded, Packed
+from twopart.encoder import plain
+from twopart.entropy import skipped_steps
 from twopart.entropy.fields import varint
 from twopart.entropy.probability_table import KIND, MODELLED, ROW, ZEROS
 from twopart.models.bernoulli import laned
 from twopart.models.bernoulli import model as bernoulli
 from twopart.models.context import body
-from twopart.models.hypothesis import Coded, Hypothesis, Particulars
-from twopart.models.payload import Kind, Payload
-from twopart.models.pipeline import NO_ROWS, Pipeline
+from twopart.models.context.model import ContextModel
+from twopart.models.stored import Stored
+from twopart.stream import BYTE, Element, Stream
 from twopart.theory.lengths import ideal_body_bits
-from twopart.transforms.lz import SHORTEST, Copies
+from twopart.transforms.bwt import BlockSort
+from twopart.transforms.elements import Elements, LooseBytes
+from twopart.transforms.lz import LZ, SHORTEST, Matches, Parse
 from twopart.transforms.palette import Palette
 from twopart.transforms.predict import MAX_LAG, MAX_WEIGHT, Predictor
 
@@ -29,11 +34,14 @@ class Unfit(Exception):
 
 
 class Piece(NamedTuple):
-    """One frame's worth."""
+    """One segment's worth."""
 
     data: np.ndarray
-    n_bits: int
-    payload: Payload
+    segment: Packed
+
+    @property
+    def n_bits(self):
+        return self.segment.n_bits
 
 
 def coin_bits(rng, n_bits, theta):
@@ -42,7 +50,7 @@ def coin_bits(rng, n_bits, theta):
 
 def stored(bits):
     data = np.packbits(bits)
-    return Piece(data, len(bits), Payload(Kind.STORED, 0, [data]))
+    return Piece(data, plain.stored(data, len(bits)))
 
 
 def coin(bits, *, bins=None, quantizer="uniform", k=None, lanes=0):
@@ -50,13 +58,16 @@ def coin(bits, *, bins=None, quantizer="uniform", k=None, lanes=0):
     quantizer = bernoulli.quantizer_for(n_bits, bins, quantizer)
     chosen = bernoulli.Bin(quantizer, k or quantizer.bin_index(ones, n_bits))
     bytes_a_lane = max(ideal_body_bits(ones, n_bits, chosen.level) / 8 / (lanes + 1), 2)
-    with mock.patch.multiple(laned, _BYTES_A_LANE=bytes_a_lane, _TOLERANCE=math.inf):
-        return Piece(data, n_bits, bernoulli.encode(data, n_bits, ones, chosen, not lanes))
+    with (
+        mock.patch.multiple(laned, _BYTES_A_LANE=bytes_a_lane, MOST_EXCESS=math.inf),
+        mock.patch.object(bernoulli.Bin, "fitted", lambda *_: chosen),
+    ):
+        return Piece(data, plain.bernoulli(data, n_bits, quantizer, lanes > 0))
 
 
 @dataclass
 class Recipe:
-    """A context frame, in outline. `size` is the bytes of whole elements."""
+    """A segment with a pipeline, in outline. `size` is the bytes of whole elements."""
 
     size: int
     width: int = 8
@@ -66,6 +77,7 @@ class Recipe:
     channels: int = 1
     signed: bool = False
     sorts: bool = False
+    model: str = "context"
     offsets: int = 3
     splits: int = 3
     period: int = 1
@@ -83,85 +95,112 @@ class Recipe:
     """Whether coded elements may be past the palette's end, as no encoder leaves them."""
 
 
-def pipeline_for(rng, recipe):
-    palette = predictor = None
+def transforms_for(rng, recipe):
+    """Those after any matches, and the element that the last hands on."""
+    element = Element(recipe.width, recipe.little_endian)
+    stages = [Elements(element, int(rng.integers(30)))] + [BlockSort()] * recipe.sorts
     if recipe.colours:
         most = min(pick(rng, 4 * recipe.colours, 2**64), 2**recipe.width)
         colours = {most - 1}
         while len(colours) < recipe.colours:
             colours.add(int(rng.integers(most, dtype=np.uint64)))
-        palette = Palette(np.array(sorted(colours), np.uint64))
+        stages.append(Palette(np.array(sorted(colours), np.uint64), element))
+        element = stages[-1].rank
     if recipe.lags:
         lags = np.array([min(some_distance(rng), MAX_LAG) for _ in range(recipe.lags)])
         most = pick(rng, 4096, MAX_WEIGHT)
         weights = rng.integers(-most, most + 1, (recipe.channels, recipe.lags - 1))
-        predictor = Predictor(recipe.signed, lags, weights)
-    return Pipeline(recipe.width, recipe.little_endian, palette, predictor, recipe.sorts)
+        stages.append(Predictor(recipe.signed, lags, weights))
+    return stages, element
 
 
-def drawn_elements(rng, recipe, pipeline):
+def drawn_elements(rng, recipe, width):
     """A row of bits for each coded element."""
-    width, count = pipeline.coded_width, 8 * recipe.size // recipe.width
+    count = 8 * recipe.size // recipe.width
     fresh = rng.random((count, width)) < rng.choice(recipe.rates, width)
     return fresh[np.cumsum(rng.random(count) < 1 / recipe.run) % max(count, 1)]
 
 
-def bytes_of(elements, pipeline):
+def stream_of(elements, element):
+    stream, packed = Stream.empty(1, element, len(elements)), np.packbits(elements)
+    stream.fill(Stream.of_bytes(packed).to_words(stream.strings()), stream.strings())
+    return stream
+
+
+def elements_of(stream):
+    packed = Stream.empty(1, BYTE, stream.data.size)
+    packed.fill(stream.to_words(stream.strings()), stream.strings())
+    bits = np.unpackbits(packed.data, count=stream.n_bits).view(bool)
+    return bits.reshape(-1, stream.element.width)
+
+
+def bytes_of(elements, stages, element):
     """The bytes that coded elements stand for. There must be no block sort."""
-    data = np.empty(len(elements) * pipeline.width // 8, np.uint8)
-    pipeline.inverse(bitstring.from_bytes(np.packbits(elements)), NO_ROWS, data)
-    return data
+    out = Stream.empty(1, BYTE, len(elements) * stages[0].element.width // 8)
+    pipeline = Pipeline.chain(*stages, Stored())
+    pipeline.decode([None] * len(stages), stream_of(elements, element).data, out)
+    return out.data[0]
 
 
-def transformed(rng, recipe, pipeline):
-    """(bytes, their coded elements, the block sort's rows)."""
-    elements = drawn_elements(rng, recipe, pipeline)
-    data = np.packbits(elements) if pipeline.sorts else bytes_of(elements, pipeline)
-    if not len(data) or (recipe.stray and not pipeline.sorts):
-        return data, elements, NO_ROWS
-    words, rows = pipeline.forward(data)
-    packed = np.empty((elements.size + 7) // 8, np.uint8)
-    bitstring.to_bytes(words, packed)
-    return data, np.unpackbits(packed, count=elements.size).view(bool).reshape(elements.shape), rows
+def transformed(rng, recipe, stages, element):
+    """(bytes, their coded elements, the transforms' side information)."""
+    elements, sides = drawn_elements(rng, recipe, element.width), [None] * len(stages)
+    data = np.packbits(elements) if recipe.sorts else bytes_of(elements, stages, element)
+    if recipe.stray and not recipe.sorts:
+        return data, elements, sides
+    stream = Stream.of_bytes(data)
+    for index, stage in enumerate(stages):
+        sides[index], (stream,) = stage.forward(stream, None)
+    return data, elements_of(stream), sides
 
 
-def hypothesis_for(rng, recipe, pipeline, elements):
+def pipeline_for(rng, recipe, stages, elements):
+    if recipe.model != "context":
+        model = Stored() if recipe.model == "stored" else bernoulli.Bernoulli(pick(rng, 0, 1))
+        return Pipeline.chain(*stages, model)
     shape = {name: getattr(recipe, name) for name in ("offsets", "splits", "period", "run_lags")}
-    return Hypothesis(pipeline, forest_for(rng, elements, **shape), int(rng.integers(30)))
+    forest = forest_for(rng, elements, **shape)
+    if recipe.lanes and not body.runs_on_lanes(elements.size, recipe.lanes, forest):
+        raise Unfit
+    return Pipeline.chain(*stages, ContextModel(forest, recipe.lanes))
 
 
-def context(rng, recipe, frames=1):
-    """Frames of one size: the first brings a hypothesis, and the others use it again."""
-    pipeline = pipeline_for(rng, recipe)
-    data, elements, rows = transformed(rng, recipe, pipeline)
-    hypothesis = hypothesis_for(rng, recipe, pipeline, elements)
-    lengths = rng.integers(SHORTEST, 40, recipe.copies)
+def context(rng, recipe, segments=1, history=b""):
+    """Segments of one size: the first brings a pipeline, and the others use it again.
+
+    The first one's matches may reach back into `history`.
+    """
+    stages, element = transforms_for(rng, recipe)
+    data, elements, sides = transformed(rng, recipe, stages, element)
+    pipeline = pipeline_for(rng, recipe, stages, elements)
+    lengths, has_matches = rng.integers(SHORTEST, 40, recipe.copies), recipe.copies and len(data)
+    pipeline = Pipeline(LZ(), (pipeline,)) if has_matches else pipeline
     pieces = []
-    for _ in range(frames):
-        head, end = (rng.integers(0, 256, n, np.uint8) for n in (recipe.head, recipe.end))
-        copies, whole = _with_copies(rng, np.concatenate((head, data, end)), lengths)
-        part_two = _part_two(rng, recipe, elements, hypothesis.forest)
-        coded = Coded(hypothesis, Particulars(copies, head, end, rows), recipe.lanes > 0, part_two)
-        pieces.append(Piece(whole, 8 * len(whole), coded.payload(again=bool(pieces))))
-        if not pipeline.sorts:
+    for _ in range(segments):
+        loose = LooseBytes(*(rng.integers(0, 256, n, np.uint8) for n in (recipe.head, recipe.end)))
+        whole, own = np.concatenate((loose.head, data, loose.tail)), [loose, *sides[1:]]
+        if has_matches:
+            parse, whole = _with_matches(rng, whole, lengths, b"" if pieces else history)
+            own.insert(0, parse)
+        part_two = _part_two(rng, recipe, pipeline, stream_of(elements, element))
+        coded = Coded(8 * len(whole), pipeline, own, part_two)
+        pieces.append(Piece(whole, coded.packed(pipeline if pieces else None)))
+        if not recipe.sorts:
             elements = elements[::-1]
-            data = bytes_of(elements, pipeline)
+            data = bytes_of(elements, stages, element)
     return pieces
 
 
-def _part_two(rng, recipe, elements, forest):
-    words = bitstring.from_bytes(np.packbits(elements))
-    if not recipe.lanes:
-        return [body.encode_stream(words, elements.size, forest)]
-    if not body.runs_on_lanes(elements.size, recipe.lanes, forest):
-        raise Unfit
-    with mock.patch.object(
-        skipped_steps, "plan", partial(_skip, rng) if recipe.skips_steps else skipped_steps.plan
+def _part_two(rng, recipe, pipeline, stream):
+    plan = partial(_skip, rng) if recipe.skips_steps else skipped_steps.plan
+    with (
+        mock.patch.object(skipped_steps, "plan", plan),
+        mock.patch.object(body, "fitting_lanes", lambda _, most, __: most),
     ):
-        pieces = body.encode_lanes(words, elements.size, forest, recipe.lanes)
-    if pieces is None:
+        bodies = pipeline.encode([stream])
+    if bodies is None:
         raise Unfit
-    return pieces
+    return bodies[0]
 
 
 def _skip(rng, slices, groups, probabilities):
@@ -182,19 +221,20 @@ def _skip(rng, slices, groups, probabilities):
     return actions.ravel(), varint(len(runs) + 1) + usual + runs
 
 
-def _with_copies(rng, literals, lengths):
-    """(the copies or None, the frame's bytes)."""
-    if not len(lengths) or not len(literals):
-        return None, literals
-    skips = np.diff(np.sort(rng.integers(1, len(literals) + 1, len(lengths))), prepend=0)
-    left, whole, sources = literals.tolist(), [], []
+def _with_matches(rng, literals, lengths, history):
+    """(the matches, the segment's bytes)."""
+    ends = np.sort(rng.integers(1, len(literals) + 1, len(lengths)))
+    ends[-1] = pick(rng, ends[-1], len(literals))
+    skips = np.diff(ends, prepend=0)
+    left, whole, codes = literals.tolist(), list(history), []
     latest = earlier = 1
     for skip, length in zip(skips, lengths, strict=True):
         whole += left[:skip]
         del left[:skip]
-        sources.append(pick(rng, 0, 1, 1 + min(some_distance(rng), len(whole))))
-        if sources[-1]:
-            latest, earlier = earlier if sources[-1] == 1 else sources[-1] - 1, latest
+        codes.append(pick(rng, 0, 1, 1 + min(some_distance(rng), len(whole))))
+        if codes[-1]:
+            latest, earlier = earlier if codes[-1] == 1 else codes[-1] - 1, latest
         for _ in range(length):
             whole.append(whole[-latest])
-    return Copies(skips, lengths - SHORTEST, np.array(sources)), np.array(whole + left, np.uint8)
+    data = np.array(whole[len(history) :] + left, np.uint8)
+    return Parse(Matches(skips, lengths, np.array(codes)), len(data)), data

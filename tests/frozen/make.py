@@ -73,8 +73,8 @@ def long_gap(rng):
 
 def mixed(rng):
     """A frame of every kind, with others between a hypothesis and its reuse."""
-    first, again = context(rng, Recipe(24, 4, offsets=1, splits=1), frames=2)
-    other, other_again = context(rng, Recipe(24, 2, offsets=1, splits=1), frames=2)
+    first, again = context(rng, Recipe(24, 4, offsets=1, splits=1), segments=2)
+    other, other_again = context(rng, Recipe(24, 2, offsets=1, splits=1), segments=2)
     between = stored(coin_bits(rng, 192, 0.5)), coin(coin_bits(rng, 192, 0.1))
     last = coin(coin_bits(rng, 53, 0.2))
     return file_of(first, *between, again, other, other_again, last, content=of_bools(5, 241))
@@ -84,7 +84,7 @@ def ragged_context(rng):
     (piece,) = context(rng, Recipe(40, 8, offsets=1, splits=1, rates=(0,) * 3 + (0.2,)))
     while piece.data[-1] & 7:
         (piece,) = context(rng, Recipe(40, 8, offsets=1, splits=1, rates=(0,) * 3 + (0.2,)))
-    return file_of(piece._replace(n_bits=317), content=BIG)
+    return file_of(piece._replace(segment=piece.segment._replace(n_bits=317)), content=BIG)
 
 
 def joined(rng):
@@ -122,7 +122,7 @@ FILES = {
         f"context-{name}": lambda rng, recipe=recipe: file_of(*context(rng, recipe))
         for name, recipe in RECIPES.items()
     },
-    "context-lanes-again": lambda rng: file_of(*context(rng, RECIPES["lanes-bits"], frames=2)),
+    "context-lanes-again": lambda rng: file_of(*context(rng, RECIPES["lanes-bits"], segments=2)),
     "context-ragged": ragged_context,
     "mixed": mixed,
     "joined": joined,

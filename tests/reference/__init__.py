@@ -1,4 +1,4 @@
-"""A slow, plain decoder of format version 1, written from docs/format.md.
+"""A slow, plain decoder of format versions 1 and 2, written from docs/format.md.
 
 It shares no code with the package. Each module follows a section of that page, with the page's
 names. Bits are lists of 0 and 1, and levels are exact fractions.

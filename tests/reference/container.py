@@ -1,12 +1,14 @@
 """The container: a header, frames and an index."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 from .basics import Fields, pack, require, saw, xxh3
 from .bernoulli import read_bernoulli
 from .context import read_context
 from .header import ARRAY, Header
+from .pipeline import read_segment
 
 STORED, BERNOULLI, CONTEXT, CONTEXT_AGAIN = range(4)
 LARGEST_FRAME = 64 * 2**20
@@ -30,17 +32,23 @@ def read_file(fields):
 
     frames, packed, hypothesis = [], b"", None
     while not (frames and frames[-1].last):
-        frame = read_frame(fields)
-        first_size = frames[0].size if frames else frame.size
-        fits = frame.size <= first_size if frame.last else frame.size == first_size
-        require(fits, "frames have the size of the first, but the last may be smaller")
-        require(frame.size or (frame.last and not frames), "only a lone frame may be empty")
+        frame = (read_frame_1 if header.version == 1 else read_frame)(fields)
+        if header.version == 1:
+            first_size = frames[0].size if frames else frame.size
+            fits = frame.size <= first_size if frame.last else frame.size == first_size
+            require(fits, "frames have the size of the first, but the last may be smaller")
+        lone = frame.last and not frames and len(frame.segments) == 1
+        require(lone or all(own.size for own in frame.segments), "only a lone segment may be empty")
         require(
             not frame.padding or (frame.last and header.may_be_ragged), "a ragged frame's place"
         )
-        decoded, hypothesis = decode_frame(frame, hypothesis)
+        decoded = b""
+        for segment in frame.segments:
+            decode = decode_frame_1 if header.version == 1 else partial(decode_segment, decoded)
+            more, hypothesis = decode(segment, hypothesis)
+            decoded += more
         require(not decoded or decoded[-1] % 2**frame.padding == 0, "the padding is zeros")
-        seed = xxh3(header_bytes + frame.fields, len(packed))
+        seed = xxh3(header_bytes + b"".join(own.fields for own in frame.segments), len(packed))
         require(frame.checksum == xxh3(decoded, seed) % 2**32, "the checksum is right")
         frames.append(frame)
         packed += decoded
@@ -50,28 +58,38 @@ def read_file(fields):
         require(n == prod(header.shape) * header.item_bits, "an array's frames hold its bits")
     if len(frames) > 1:
         saw("index")
-        index = make_index(frames, n, header_bytes)
+        index = make_index(frames, n, header_bytes, header.version)
         require(fields.take(len(index)) == index, "the index is that of the frames")
     return header.output(packed, n)
 
 
 @dataclass
-class Frame:
+class Segment:
     kind: int
-    last: bool
-    variant: int
     size: int
     padding: int
     fields: bytes  # all that comes before the payload
     payload: bytes
+    variant: int = 0
+
+
+@dataclass
+class Frame:
+    last: bool
+    segments: list
     checksum: int
     length: int
 
+    @property
+    def size(self):
+        return sum(segment.size for segment in self.segments)
 
-def read_frame(fields):
-    mark = fields.position
-    flags = fields.integer(1)
-    kind, last, ragged, variant = flags & 3, bool(flags & 4), flags & 8, flags >> 4
+    @property
+    def padding(self):
+        return self.segments[-1].padding
+
+
+def read_rest_of_segment(fields, mark, kind, ragged):
     size = fields.varint()
     require(size <= LARGEST_FRAME, "a frame has at most 64 MiB")
     padding = 0
@@ -81,13 +99,43 @@ def read_frame(fields):
         require(1 <= padding <= 7 and size, "padding is 1 to 7 bits of the last byte")
     payload_size = size if kind == STORED else fields.varint()
     require(payload_size <= 2 * size + 4096, "the limit on a payload")
-    before = fields.since(mark)
-    payload, checksum = fields.take(payload_size), fields.integer(4)
-    length = fields.position - mark
-    return Frame(kind, last, variant, size, padding, before, payload, checksum, length)
+    return Segment(kind, size, padding, fields.since(mark), fields.take(payload_size))
 
 
-def decode_frame(frame, hypothesis):
+def read_frame(fields):
+    start, segments, ending = fields.position, [], 0
+    while not ending:
+        mark = fields.position
+        kind, ending = divmod(fields.integer(1), 4)
+        require(kind <= 2 or 8 <= kind <= 15, "the kind is known")
+        segments.append(read_rest_of_segment(fields, mark, kind, ending == 3))
+    frame = Frame(ending >= 2, segments, fields.integer(4), fields.position - start)
+    require(len(segments) <= 1024 and frame.size <= LARGEST_FRAME, "the limits on a frame")
+    return frame
+
+
+def decode_segment(history, segment, pipeline):
+    """(the segment's bytes, the file's latest pipeline)."""
+    saw(f"segment: kind {segment.kind}")
+    if segment.kind == STORED:
+        return segment.payload, pipeline
+    if segment.kind >= 8:
+        n = 8 * segment.size - segment.padding
+        return pack(read_bernoulli(segment.payload, n, segment.kind - 8)), pipeline
+    require(pipeline or segment.kind == 1, "a segment of kind 2 comes after one of kind 1")
+    given = pipeline if segment.kind == 2 else None
+    return read_segment(segment.payload, segment.size, history, given)
+
+
+def read_frame_1(fields):
+    mark = fields.position
+    flags = fields.integer(1)
+    segment = read_rest_of_segment(fields, mark, flags & 3, flags & 8)
+    segment.variant = flags >> 4
+    return Frame(bool(flags & 4), [segment], fields.integer(4), fields.position - mark)
+
+
+def decode_frame_1(frame, hypothesis):
     """(the frame's bytes, the file's latest hypothesis)."""
     saw(f"frame: kind {frame.kind}" if frame.size else "frame: empty")
     if frame.kind == STORED:
@@ -104,8 +152,13 @@ def decode_frame(frame, hypothesis):
     return read_context(frame.payload, frame.size, frame.variant, hypothesis)
 
 
-def make_index(frames, n, header_bytes):
-    entries = [2 * frame.length + (frame.kind == CONTEXT) for frame in frames]
-    index = b"".join(entry.to_bytes(4, "little") for entry in entries)
-    index += n.to_bytes(8, "little") + frames[0].size.to_bytes(4, "little")
+def make_index(frames, n, header_bytes, version):
+    bringer = CONTEXT if version == 1 else 1
+    brings = [any(own.kind == bringer for own in frame.segments) for frame in frames]
+    numbers = [2 * frame.length + own for frame, own in zip(frames, brings, strict=True)]
+    if version == 1:
+        numbers += [n % 2**32, n >> 32, frames[0].size]
+    else:
+        numbers += [8 * frame.size - frame.padding for frame in frames] + [len(frames)]
+    index = b"".join(number.to_bytes(4, "little") for number in numbers)
     return index + (xxh3(index, xxh3(header_bytes, 0)) % 2**32).to_bytes(4, "little")

@@ -10,7 +10,7 @@ from .transforms import chain_length, elements_to_bytes, undo_block_sort, undo_c
 def read_context(payload, size, laned, hypothesis=None):
     """(the frame's bytes, its hypothesis). A frame of kind 3 is given the hypothesis."""
     stream = Stream(payload)
-    hypothesis = hypothesis or Hypothesis(stream)
+    hypothesis = hypothesis or Hypothesis().read(stream)
 
     copy_count, head = column(stream, 2)
     require(copy_count <= size // 8, "there are at most size // 8 copies")

@@ -16,8 +16,11 @@ class Header:
     """All that follows the magic."""
 
     def __init__(self, fields):
-        self.form = fields.integer(1) - 16
-        require(0 <= self.form <= 3, "the version is 1, and the form is 0 to 3")
+        self.version, self.form = divmod(fields.integer(1), 16)
+        require(
+            self.version in (1, 2) and self.form <= 3,
+            "the version is 1 or 2, and the form is 0 to 3",
+        )
         saw(f"form {self.form}")
         self.dtype = self.shape = None
         if self.form == ARRAY:

@@ -29,14 +29,24 @@ class Plane:
 
 
 class Hypothesis:
-    def __init__(self, stream):
+    """Version 1's whole hypothesis. A stage of version 2 reads only its own part of one."""
+
+    def __init__(self, width=8, little_endian=False):
+        self.width = self.coded_width = width
+        self.little_endian, self.colours, self.lags = little_endian, None, None
+
+    def read(self, stream):
         self.read_pipeline(stream)
         (row,) = column(stream, 1)
         require(row <= 2**29, "a row has at most 2^29 elements")
-        self.read_period_and_flats(stream)
+        return self.read_forest(stream)
+
+    def read_forest(self, stream):
+        self.read_period_and_runs(stream)
         self.planes = [Plane(*pair) for pair in enumerate(column(stream, self.coded_width))]
         require(all(p.kind in (ZEROS, FAIR, MODELLED) for p in self.planes), "a kind is 0 to 2")
         read_trees(stream, [plane for plane in self.planes if plane.kind == MODELLED])
+        return self
 
     def read_pipeline(self, stream):
         log_width, *flags = column(stream, 5)
@@ -45,7 +55,6 @@ class Hypothesis:
         self.width = self.coded_width = 2**log_width
         if self.block_sort:
             require(self.width == 8 and not palette and not prediction, "a block sort is of bytes")
-        self.colours = self.lags = None
         if palette:
             self.read_palette(stream)
         if prediction:
@@ -69,7 +78,7 @@ class Hypothesis:
         require(all(abs(weight) <= 2**20 for weight in weights), "weights are within 2^20")
         self.weights = [weights[c * (lags - 1) : (c + 1) * (lags - 1)] for c in range(channels)]
 
-    def read_period_and_flats(self, stream):
+    def read_period_and_runs(self, stream):
         period, flats = column(stream, 2)
         self.period = period + 1
         require(self.period <= 2**16 and flats <= 64, "the limits on the period and run lags")

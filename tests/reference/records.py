@@ -9,6 +9,7 @@ from .exact import Stream
 from .header import ARRAY, BYTES, Header
 from .hypothesis import Hypothesis
 from .part_two import read_part_two, require_suited_to_lanes
+from .pipeline import Pipeline
 from .transforms import elements_to_bytes
 
 USUAL, OTHER_LENGTH, STORED, FILE = range(4)
@@ -19,7 +20,7 @@ class Model:
     header: Header
     usual_bits: int
     groups: int
-    hypothesis: Hypothesis
+    hypothesis: Hypothesis | Pipeline
     key: int
 
 
@@ -28,13 +29,17 @@ def read_model(data):
     require(fields.take(3) == b"\x89\x32\x4d", "a model starts with the magic")
     require(key == xxh3(fields.data, 0), "the key is right")
     header = Header(fields)
-    usual_bits, groups = fields.varint(), fields.integer(1)
+    usual_bits, groups = fields.varint(), fields.integer(1) if header.version == 1 else 0
     require(0 < usual_bits <= 8 * LARGEST_FRAME, "a usual record has 1 bit to 64 MiB")
     require(groups <= 8, "there are at most 8 groups")
     stream = Stream(fields.rest())
-    hypothesis = Hypothesis(stream)
+    if header.version == 1:
+        hypothesis = Hypothesis().read(stream)
+        require(not hypothesis.block_sort, "a model has no block sort")
+    else:
+        hypothesis = Pipeline(stream)
+        require(all(own.suits_records for own in hypothesis.stages()), "no stage needs a side")
     stream.end_of_data()
-    require(not hypothesis.block_sort, "a model has no block sort")
     if header.form == ARRAY:
         require(usual_bits == prod(header.shape) * header.item_bits, "bits is the array's length")
     require(usual_bits % unit_bits(header) == 0, "a usual record has a whole length")
@@ -66,6 +71,10 @@ def read_record(model, data):
     if mode == STORED:
         packed = fields.rest()
         require(len(packed) == size, "a stored record has its length")
+    elif model.header.version == 2:
+        require(n, "a coded record is not empty")
+        sides = model.hypothesis.read_sides(None, size)
+        packed = model.hypothesis.decode(sides, fields.rest(), b"", n == model.usual_bits)
     else:
         count, spare = divmod(8 * size, model.hypothesis.width)
         require(count and not spare, "a coded record is one or more whole elements")

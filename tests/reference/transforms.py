@@ -79,8 +79,8 @@ def undo_block_sort(places, rows):
     return bytes(block)
 
 
-def undo_copies(literals, copies):
-    output = bytearray()
+def undo_copies(literals, copies, history=b""):
+    output = bytearray(history)
     latest = earlier = 1
     used = 0
     for skip, source, length in copies:
@@ -93,8 +93,10 @@ def undo_copies(literals, copies):
         elif source > 1:
             latest, earlier = source - 1, latest
         require(latest <= len(output), "a copy is from within the frame")
+        if latest > len(output) - len(history):
+            saw("copy: from an earlier segment")
         if latest < length:
             saw("copy: overlaps itself")
         for _ in range(length):
             output.append(output[-latest])
-    return bytes(output + literals[used:])
+    return bytes(output[len(history) :] + literals[used:])

@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from typing import Any, BinaryIO
 
 from twopart.api.file_reader import Reader
-from twopart.api.file_writer import Writer
 from twopart.container.header import MAGIC
 from twopart.container.reader import IndexedFile, StreamCursor, frames
 from twopart.errors import CorruptDataError, LimitError, OptionError
@@ -102,10 +101,12 @@ def open(
             inner = on_error.enter_context(builtins.open(file, mode[0] + "b"))  # type: ignore[arg-type]
         if mode[0] == "a":
             _check_before_appending(inner, owned)
-        reads = mode[0] == "r"
-        opened: Any = (
-            Reader(inner, owned, checked.threads) if reads else Writer(inner, owned, checked)
-        )
+        if reads := mode[0] == "r":
+            opened: Any = Reader(inner, owned, checked.threads)
+        else:
+            from twopart.api.file_writer import Writer  # A reader never loads the encoder.
+
+            opened = Writer(inner, owned, checked)
         on_error.pop_all()
     if "t" in mode:
         opened = io.TextIOWrapper(opened, encoding, errors, newline)

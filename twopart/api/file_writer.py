@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from twopart.api.file_base import CompressedFile
-from twopart.api.inputs import as_bytes
-from twopart.api.streams import write_all
+from twopart.api.stream_decoding import write_all
+from twopart.buffers import as_bytes
 from twopart.container.header import Content
-from twopart.container.writer import FileWriter
+from twopart.encoder.writer import FileWriter
 from twopart.options import Options
 
 
@@ -36,7 +36,7 @@ class Writer(CompressedFile):
 
     def _code_frame(self, last: bool) -> None:
         write = partial(write_all, self._inner)
-        self._file = self._file or FileWriter(write, Content(), self._options, None)
+        self._file = self._file or FileWriter(write, Content(), self._options)
         # Once the interpreter is taken apart, no kernel can be loaded.
         self._file.add(self._frame[: self._filled], 8 * self._filled, last, sys.is_finalizing())
         if last:

@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from bitarray import bitarray
 
-from twopart.buffers import buffer_of, refuse_masked
+from twopart.buffers import as_bytes, refuse_masked
 from twopart.container.header import Content, Form
 from twopart.jit.kernel import ConstU8
-from twopart.models.hint import Hint
 
 
 class Packed(NamedTuple):
@@ -17,25 +16,6 @@ class Packed(NamedTuple):
     """May be the caller's own memory: code only a `snapshot` of it."""
     n_bits: int
     content: Content
-    hint: Hint | None = None
-
-
-def as_bytes(data: Any, expected: str = "bytes") -> ConstU8:
-    view = buffer_of(data, expected)
-    return np.frombuffer(view if view.c_contiguous and view.nbytes else view.tobytes(), np.uint8)
-
-
-def snapshot(data: ConstU8) -> ConstU8:
-    """The same bytes, where no other thread or process can change them.
-
-    The encoder reads its input several times, and sizes buffers from what it saw before. Only
-    `bytes` cannot change: a read-only array or memory map may be written through another view.
-    """
-    owner: Any = data
-    while isinstance(owner, np.ndarray | memoryview):
-        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-    # An array that numpy has unpickled writes into its `bytes`, and shows that by being writable.
-    return data if type(owner) is bytes and not data.flags.writeable else data.copy()
 
 
 def array_bits(array: np.ndarray[Any, Any]) -> ConstU8:
@@ -54,12 +34,11 @@ def packed(data: Any) -> Packed:
     if isinstance(data, bitarray):
         form = Form.BITS if data.endian == "big" else Form.LITTLE_BITS
         plain = data if form == Form.BITS and not data.padbits else bitarray(data, "big").tobytes()
-        return Packed(as_bytes(plain), len(data), Content(form), Hint(1, False))
+        return Packed(as_bytes(plain), len(data), Content(form))
     if isinstance(data, np.ndarray | np.generic):
         refuse_masked(data)
         array = np.asarray(data)
         content = Content.of_array(array.dtype, array.shape)
-        hint = Hint.of_array(array.dtype, array.shape)
-        return Packed(array_bits(array), content.n_bits or 0, content, hint)
+        return Packed(array_bits(array), content.n_bits or 0, content)
     octets = as_bytes(data, "bytes, a bitarray or a numpy array")
     return Packed(octets, 8 * len(octets), Content())

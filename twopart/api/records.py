@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from twopart.api import memory
-from twopart.api.inputs import Packed, array_bits, as_bytes, packed
+from twopart.api import decoding
+from twopart.api.inputs import Packed, array_bits, packed
+from twopart.buffers import as_bytes
 from twopart.container.header import Content, Form
 from twopart.container.reader import read_content
 from twopart.container.records import MAX_RECORD_BITS, Mode, SavedModel, save_model
 from twopart.entropy.fields import Cursor, within
 from twopart.errors import InputError
 from twopart.jit.kernel import ConstU8
-from twopart.models.search.effort import EFFORTS
-from twopart.models.search.samples import fit_records
 from twopart.options import DEFAULT_MAX_SIZE, Options
 
 _FITTED_BYTES = 16 << 20
@@ -67,7 +66,7 @@ class Model:
         return hash(self._bytes)
 
     def __repr__(self) -> str:
-        found = "; ".join(self._saved.hypothesis.in_words())
+        found = "; ".join(self._saved.pipeline.describe(iter(())))
         return f"<twopart.Model of {len(self._bytes):,} bytes: {found}>"
 
     @property
@@ -90,7 +89,9 @@ class Model:
         return packed(record)
 
     def _as_file(self, record: Any) -> bytes:
-        return self._saved.wrap(memory.compress(record, threads=1))
+        from twopart.api.encoding import compress  # Decoding never loads the encoder.
+
+        return self._saved.wrap(compress(record, threads=1))
 
     def _shortest(self, coded: bytes, record: Any) -> bytes:
         if len(coded) > _WORTH_A_SEARCH and (coded[0] & 3) == Mode.STORED:
@@ -99,7 +100,7 @@ class Model:
 
     def encode(self, record: Any) -> bytes:
         """Any bytes, bitarray or array; it is short if it is like the samples."""
-        data, n_bits, content, _ = self._packed(record)
+        data, n_bits, content = self._packed(record)
         if n_bits > MAX_RECORD_BITS or not (
             content is self._content or _alike(content, self._content)
         ):
@@ -141,13 +142,13 @@ class Model:
         content = self._content
         if n_bits is None:
             found = read_content(Cursor(data), True)
-            readers = {Form.BYTES: memory.decompress, Form.ARRAY: memory.decompress_array}
-            read = readers.get(found.form if found else Form.BYTES, memory.decompress_bits)
+            readers = {Form.BYTES: decoding.decompress, Form.ARRAY: decoding.decompress_array}
+            read = readers.get(found.form if found else Form.BYTES, decoding.decompress_bits)
             return read(data, threads=1, max_size=max_size)
         if content.form == Form.BYTES:
             return data.tobytes()
         if content.form != Form.ARRAY:
-            return memory.joined_bits([(data, n_bits)], content.form)
+            return decoding.joined_bits([(data, n_bits)], content.form)
         shape = (n_bits // self._saved.unit, *content.shape[1:])
         output = content.output(data, n_bits) if content.is_bool else data.copy()
         return content.array(output, shape if content.shape or shape != (1,) else ())
@@ -174,7 +175,9 @@ class Model:
 def fit(samples: Iterable[Any], *, effort: int = 2) -> Model:
     """Fit a model to records of one kind: bytes, bitarrays, or arrays that differ at most in their
     first axis. An array stands for the records along its first axis. About 16 MiB are used."""
-    spent, listed = EFFORTS[Options(effort=effort).effort], _listed("samples", samples)
+    from twopart.encoder.records import fit_records
+
+    level, listed = Options(effort=effort).effort, _listed("samples", samples)
     glimpsed = [len(packed(own).data) for own in listed[:: len(listed) // 64 + 1]]
     size = sum(glimpsed) // max(len(glimpsed), 1)
     chosen = [
@@ -191,6 +194,5 @@ def fit(samples: Iterable[Any], *, effort: int = 2) -> Model:
         raise InputError("samples must be of one kind; arrays may differ only in their first axis")
     same = [source for source in chosen if source.n_bits == n_bits]
     used = same if 2 * len(same) > len(chosen) else chosen
-    fitted = fit_records([source.data for source in used], usual.hint, spent)
-    n_lanes = fitted.n_lanes(fitted.plan.pipeline.coded_bits(len(usual.data)))
-    return Model(save_model(usual.content, n_bits, n_lanes, fitted.hypothesis))
+    pipeline = fit_records([source.data for source in used], usual.content, level)
+    return Model(save_model(usual.content, n_bits, pipeline))

@@ -15,6 +15,7 @@ from twopart.cli.sources import Source, open_for_study
 from twopart.options import Options
 from twopart.theory.ledger import Ledger
 from twopart.theory.quantizers import QUANTIZERS
+from twopart.wording import counted
 
 
 def _candidates(options: Options) -> dict[str, Options]:
@@ -45,8 +46,8 @@ def _print_comparison(name: str, ledgers: dict[str, Ledger]) -> None:
     twins = [label for label, ledger in columns.items() if ledger == auto]
     pick = min(twins, key=lambda label: label != model_name(auto), default="auto")
     columns[pick] = auto
-    remarks = [f"{label}: {line}" for label, each in columns.items() for line in findings(each)]
-    remarks.append(f"* auto picks {model_name(auto)}: {auto.total_bits // 8:,} bytes")
+    chosen = f"{model_name(auto)}: {auto.total_bits // 8:,} bytes"
+    remarks = [f"* auto picks {chosen}, in {counted(auto.n_segments, 'segment')}:", *findings(auto)]
     marked = {label + "*" * (label == pick): ledger for label, ledger in columns.items()}
     print_table(name, marked, remarks)
 

@@ -12,6 +12,7 @@ from twopart.cli.reports import findings, model_name, print_json, print_lines, p
 from twopart.cli.sinks import Discard
 from twopart.cli.sources import open_source
 from twopart.theory.ledger import Ledger
+from twopart.wording import counted
 
 
 def _examine(name: str, threads: int | None, account: bool) -> Ledger | None:
@@ -50,7 +51,8 @@ def info(files: Sequence[str], threads: int | None, as_json: bool, quiet: bool) 
         if as_json:
             print_json(name, ledger)
         else:
-            remarks = [f"frames: {ledger.frames:,}", *findings(ledger)]
+            parts = f"{counted(ledger.n_segments, 'segment')} in {counted(ledger.frames, 'frame')}:"
+            remarks = [parts, *findings(ledger)]
             print_table(name, {model_name(ledger): ledger}, remarks)
 
     for_each(files, job)

@@ -8,7 +8,7 @@ from twopart.options import DEFAULT_FRAME_SIZE, Options
 from twopart.theory.ledger import Ledger
 
 if TYPE_CHECKING:
-    from twopart.api.streams import Decoded
+    from twopart.api.stream_decoding import Decoded
 
 _RANGE_STEP = 4 * DEFAULT_FRAME_SIZE  # The frames of one read are decoded side by side.
 
@@ -19,7 +19,7 @@ def _binary(source: Source, sink: io.RawIOBase) -> tuple[BinaryIO, BinaryIO]:
 
 def encode(source: Source, sink: io.RawIOBase, options: Options) -> None:
     """Write a .2p file."""
-    from twopart.api.streams import compress_stream
+    from twopart.api.stream_encoding import compress_stream
 
     with source.progress("compressing"):
         compress_stream(*_binary(source, sink), options, n_bits=source.n_bits)
@@ -27,7 +27,7 @@ def encode(source: Source, sink: io.RawIOBase, options: Options) -> None:
 
 def measure(source: Source, sink: io.RawIOBase, options: Options) -> Ledger:
     """Write a .2p file or, as `options` say, a raw codeword, and account for its bits."""
-    from twopart.api.streams import compress_raw_stream, compress_stream
+    from twopart.api.stream_encoding import compress_raw_stream, compress_stream
 
     ends = _binary(source, sink)
     with source.progress("compressing"):
@@ -44,7 +44,7 @@ def decode(
     **how: Any,
 ) -> "Decoded":
     """Decode a .2p file, or several that were concatenated."""
-    from twopart.api.streams import decompress_stream
+    from twopart.api.stream_decoding import decompress_stream
 
     with source.progress(activity):
         return decompress_stream(*_binary(source, sink), threads=threads, **how)
@@ -52,7 +52,7 @@ def decode(
 
 def decode_raw(source: Source, sink: io.RawIOBase, n_bits: int, options: Options) -> None:
     """Decode a raw codeword."""
-    from twopart.api.streams import decompress_raw_stream
+    from twopart.api.stream_decoding import decompress_raw_stream
 
     with source.progress("decompressing"):
         decompress_raw_stream(*_binary(source, sink), n_bits, options)

@@ -8,6 +8,7 @@ import click
 from twopart.cli.failures import blaming
 from twopart.cli.names import printable, shown
 from twopart.theory.ledger import Ledger
+from twopart.wording import counted
 
 _BITS, _IDEAL_BITS = "{:,}", "{:z,.2f}"
 _ROWS = {
@@ -22,6 +23,7 @@ _ROWS = {
     "framing": ("framing_bits", _BITS),
     "total": ("total_bits", _BITS),
 }
+_SEGMENTS_SHOWN = 10
 _UNWRAPPED = 1 << 16  # A narrow terminal may fold a line, but no figure is ever cut short.
 
 
@@ -41,9 +43,19 @@ def model_name(ledger: Ledger) -> str:
 
 
 def findings(ledger: Ledger) -> list[str]:
-    """What the model found, and what each transform cost, in words."""
+    """Each segment's bytes, model and bits, and what each transform cost, in words."""
+    lines = []
+    for own in ledger.segments[:_SEGMENTS_SHOWN]:
+        where = f"bytes {own.start:,} to {own.stop - 1:,}" if own.stop > own.start else "no bytes"
+        bits = f"part one {own.header_bits:,} bits, part two {own.body_bits:,} bits"
+        lines.append(f"{where}: {own.model} model; {bits}")
+        lines += [f"  {phrase}" for phrase in own.found.split("; ") if phrase]
+    if (hidden := ledger.n_segments - _SEGMENTS_SHOWN) > 0:
+        listed = len(ledger.segments)
+        which = "them all" if listed == ledger.n_segments else f"the first {listed:,}"
+        lines.append(f"and {counted(hidden, 'more segment')}; --json lists {which}")
     costs = ledger.transforms.items()
-    return [*ledger.found, *(f"{name}: {bits:,} bits of part one" for name, bits in costs)]
+    return [*lines, *(f"{name}: {bits:,} bits of part one" for name, bits in costs)]
 
 
 def print_table(name: str, columns: Mapping[str, Ledger], remarks: Iterable[str]) -> None:

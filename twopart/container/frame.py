@@ -1,28 +1,29 @@
-"""One frame: flags, sizes, a model's payload, and a checksum that also fixes its place."""
+"""A frame: one or more segments, and a checksum that also fixes its place in the file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from twopart.container.header import Content, Form
-from twopart.entropy.fields import Cursor, Piece, enough_memory, varint
+from twopart.container.header import Content
+from twopart.container.segment import Brought, Ending, Packed, Segment
+from twopart.entropy.fields import Cursor, Piece, enough_memory, within
 from twopart.errors import CorruptDataError, LimitError
 from twopart.jit.kernel import U8, ConstU8
-from twopart.models import choice
-from twopart.models.hypothesis import Latest
-from twopart.models.payload import Account, Kind, Payload
+from twopart.models.base import Account
 from twopart.options import MAX_FRAME_SIZE
+from twopart.theory.ledger import Ledger, SegmentLedger
 
-_LAST, _RAGGED = 4, 8
-_VARIANTS = {Kind.STORED: 1, Kind.BERNOULLI: 8, Kind.CONTEXT: 2, Kind.CONTEXT_AGAIN: 2}
+MAX_SEGMENTS = 1 << 10
 
 
-def checksum(content: Content, start: int, header: bytes, data: Piece) -> bytes:
-    seed = xxhash.xxh3_64_intdigest(content.header + header, start)
+def checksum(content: Content, start: int, headers: bytes, data: Piece) -> bytes:
+    seed = xxhash.xxh3_64_intdigest(content.header + headers, start)
     return xxhash.xxh3_64_intdigest(data, seed).to_bytes(8, "little")[:4]  # type: ignore[arg-type]
 
 
@@ -31,19 +32,15 @@ def check_padding(data: ConstU8, n_bits: int) -> None:
         raise CorruptDataError("damaged: the padding after the last bit is not zeros")
 
 
-def _header(kind: Kind, variant: int, last: bool, n_bits: int, payload_size: int) -> bytes:
-    padding = -n_bits % 8
-    flags = kind | (_LAST * last) | (_RAGGED * bool(padding)) | (variant << 4)
-    sizes = varint((n_bits + 7) // 8) + (bytes([padding]) if padding else b"")
-    return bytes([flags]) + sizes + (b"" if kind == Kind.STORED else varint(payload_size))
-
-
 def pack(
-    content: Content, start: int, data: ConstU8, n_bits: int, last: bool, payload: Payload
+    content: Content, start: int, data: ConstU8, last: bool, segments: Sequence[Packed]
 ) -> list[Piece]:
     """The frame of `data`, which is the content's bytes from `start` on."""
-    header = _header(payload.kind, payload.variant, last, n_bits, payload.size)
-    return [header, *payload.pieces, checksum(content, start, header, data)]
+    endings = [Ending.NOTHING] * (len(segments) - 1) + [Ending.FILE if last else Ending.FRAME]
+    headers = list(map(Packed.header, segments, endings))
+    pairs = zip(headers, segments, strict=True)
+    pieces = [piece for header, segment in pairs for piece in (header, *segment.payload)]
+    return [*pieces, checksum(content, start, b"".join(headers), data)]
 
 
 class Place(NamedTuple):
@@ -59,44 +56,48 @@ class Place(NamedTuple):
         try:
             yield
         except (CorruptDataError, LimitError) as error:
-            stop = "" if size is None else self.offset + size
-            held = f"frame {self.number}, which holds bytes {self.offset}:{stop} of the original"
-            raise type(error)(f"{error} (in {held})") from None
+            held = f"starts at byte {self.offset}"
+            if size is not None:
+                held = f"holds bytes {self.offset}:{self.offset + size}"
+            where = f"in frame {self.number}, which {held} of the original"
+            raise type(error)(f"{error} ({where})") from None
 
 
 @dataclass
 class Frame:
-    """A frame that has been read but not yet decoded."""
+    """One that has been read but not yet decoded."""
 
     content: Content
     start: int
-    kind: Kind
-    variant: int
+    """The size of the frames before it in its file."""
     last: bool
-    n_bits: int
-    payload: ConstU8
+    segments: list[Segment]
+    headers: bytes
     check: bytes
-    model: Latest | None = None
-    """The latest context model, this frame's own included."""
     place: Place = Place()  # noqa: RUF009
 
     @classmethod
-    def read(cls, cursor: Cursor, content: Content, start: int) -> "Frame":
-        flags = cursor.byte()
-        kind, variant, last = Kind(flags & 3), flags >> 4, bool(flags & _LAST)
-        size = cursor.varint("the size of a frame", MAX_FRAME_SIZE)
-        padding = cursor.byte() if flags & _RAGGED else 0
-        may_pad = (
-            last and size and (content.is_bool or content.form in (Form.BITS, Form.LITTLE_BITS))
-        )
-        if variant >= _VARIANTS[kind] or (flags & _RAGGED and not (may_pad and 0 < padding < 8)):
-            raise CorruptDataError("damaged: a frame has flags that no encoder sets")
-        if not size and (start or not last):
-            raise CorruptDataError("damaged: an empty frame among others")
-        limit = choice.max_payload(size)
-        stored = size if kind == Kind.STORED else cursor.varint("the size of a payload", limit)
-        payload, check = cursor.array(stored), bytes(cursor.take(4))
-        return cls(content, start, kind, variant, last, 8 * size - padding, payload, check)
+    def read(cls, cursor: Cursor, content: Content, start: int, latest: Brought | None) -> "Frame":
+        segments: list[Segment] = []
+        headers, room, ending = b"", MAX_FRAME_SIZE, Ending.NOTHING
+        while ending == Ending.NOTHING:
+            within("the number of segments in a frame", len(segments) + 1, MAX_SEGMENTS)
+            segment, header = Segment.read(cursor, latest, room)
+            segments.append(segment)
+            headers, room, ending = headers + header, room - segment.size, Ending(header[0] & 3)
+            latest = segment.brings or latest
+        return cls(content, start, ending >= Ending.FILE, segments, headers, bytes(cursor.take(4)))
+
+    def __post_init__(self) -> None:
+        if self.n_bits % 8 and not (self.last and self.content.may_be_ragged):
+            raise CorruptDataError("damaged: padding where the bits must fill whole bytes")
+        is_alone = self.last and not self.start and len(self.segments) == 1
+        if not is_alone and not all(segment.n_bits for segment in self.segments):
+            raise CorruptDataError("damaged: an empty segment among others")
+
+    @cached_property
+    def n_bits(self) -> int:
+        return sum(segment.n_bits for segment in self.segments)
 
     @property
     def size(self) -> int:
@@ -106,21 +107,34 @@ class Frame:
     def output_size(self) -> int:
         return self.content.output_size(self.n_bits)
 
+    @property
+    def brings(self) -> Brought | None:
+        """The last pipeline that it brings."""
+        return next((own.brings for own in reversed(self.segments) if own.brings), None)
+
     def decode(self, out: U8 | None = None) -> tuple[U8, Account]:
         """Its packed bits, checked, in `out` or a new array."""
-        with self.place.blamed(self.output_size):
-            return self._decode(out)
-
-    def _decode(self, out: U8 | None) -> tuple[U8, Account]:
-        with enough_memory(f"a frame of {self.size} bytes"):
+        with self.place.blamed(self.output_size), enough_memory(f"a frame of {self.size} bytes"):
             out = np.empty(self.size, np.uint8) if out is None else out
-            given = (self.kind, self.variant, self.payload, self.model)
-            account = choice.decode(*given, out, self.n_bits)
-        header = _header(self.kind, self.variant, self.last, self.n_bits, len(self.payload))
-        if checksum(self.content, self.start, header, out) != self.check:
-            raise CorruptDataError("damaged: the checksum does not match")
-        check_padding(out, self.n_bits)
-        return out, account
+            accounts, done = [], 0
+            for segment in self.segments:
+                accounts.append(segment.decode(out[:done], out[done : done + segment.size]))
+                done += segment.size
+            if checksum(self.content, self.start, self.headers, out) != self.check:
+                raise CorruptDataError("damaged: the checksum does not match")
+            check_padding(out, self.n_bits)
+        return out, lambda: self._ledger(accounts)
+
+    def _ledger(self, accounts: list[Account]) -> Ledger:
+        ledgers, stop = [], self.place.offset
+        for account in accounts:
+            own = account()
+            start, stop = stop, stop + self.content.output_size(own.n_bits)
+            entry = SegmentLedger(
+                start, stop, own.model, own.header_bits, own.body_bits, *own.found
+            )
+            ledgers.append(replace(own, n_segments=1, segments=(entry,)))
+        return replace(reduce(add, ledgers), frames=1)
 
     def decode_into(self, output: U8) -> None:
         """Write its part of what `decompress` gives."""

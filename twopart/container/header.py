@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from twopart.entropy.fields import Cursor, varint, within
+from twopart.entropy.fields import Cursor, from_the_future, varint, within
 from twopart.errors import CorruptDataError, InputError
 from twopart.jit.kernel import U8
 
 MAGIC = b"\x892P"
-VERSION = 1
+VERSION = 2
 MAX_RANK = 64
 _MOST = 2**63 - 1
 MAX_DTYPE_BYTES = 1 << 20
@@ -91,6 +91,7 @@ class Content:
     dtype_text: bytes = b'"|u1"'
     """JSON, as written: checksums cover it, however this numpy would spell the dtype."""
     shape: tuple[int, ...] = ()
+    version: int = VERSION
 
     @classmethod
     def of_array(cls, dtype: np.dtype[Any], shape: tuple[int, ...]) -> "Content":
@@ -109,14 +110,16 @@ class Content:
     def read(cls, cursor: Cursor) -> "Content":
         """From just after the magic."""
         version, form = divmod(cursor.byte(), 16)
-        if version != VERSION or form > Form.ARRAY:
-            raise CorruptDataError(f"damaged, or from a newer twopart: format {version}.{form}")
+        if not version:
+            raise CorruptDataError("damaged: there is no format version 0")
+        if version > VERSION or form > Form.ARRAY:
+            raise from_the_future(f"format version {version}, form {form}")
         if form != Form.ARRAY:
-            return cls(Form(form))
+            return cls(Form(form), version=version)
         text = bytes(cursor.take(cursor.varint("the size of the dtype", MAX_DTYPE_BYTES)))
         rank = cursor.varint("the rank of the array", MAX_RANK)
         shape = tuple(cursor.varint("an axis of the array", _MOST) for _ in range(rank))
-        content = cls(Form.ARRAY, text, shape)
+        content = cls(Form.ARRAY, text, shape, version)
         _check_extent(shape, getattr(content._known_dtype, "itemsize", 1))
         return content
 
@@ -152,7 +155,7 @@ class Content:
 
     @cached_property
     def header(self) -> bytes:
-        start = MAGIC + bytes([(VERSION << 4) | self.form])
+        start = MAGIC + bytes([(self.version << 4) | self.form])
         if self.form != Form.ARRAY:
             return start
         sizes = b"".join(map(varint, (len(self.shape), *self.shape)))
@@ -173,6 +176,11 @@ class Content:
     def is_verbatim(self) -> bool:
         """Whether a frame's bytes are the output's bytes."""
         return not self.is_bool and self.form != Form.LITTLE_BITS
+
+    @property
+    def may_be_ragged(self) -> bool:
+        """Whether its bits need not fill whole bytes."""
+        return self.is_bool or self.form in (Form.BITS, Form.LITTLE_BITS)
 
     def output_size(self, n_bits: int) -> int:
         return n_bits if self.is_bool else (n_bits + 7) // 8

@@ -1,26 +1,29 @@
 """Reads the frames of a file, or of several files joined end to end."""
 
 import io
-from array import array
 from collections.abc import Generator, Iterator
 from typing import BinaryIO
 
+from twopart.container import version1
 from twopart.container.frame import Frame, Place
 from twopart.container.header import MAGIC, Content
-from twopart.container.index import TRAILER, Index
+from twopart.container.index import Index
+from twopart.container.segment import Brought
 from twopart.entropy.fields import Cursor
 from twopart.errors import CorruptDataError
-from twopart.models.hypothesis import Latest
-from twopart.models.payload import Kind
 
 _PIECE = 16 << 20
+_FRAME_READERS = {1: version1.read_frame, 2: Frame.read}
 
 
 class StreamCursor(Cursor):
     """Reads fields from a file. A declared size is believed only as far as bytes arrive."""
 
-    def __init__(self, source: BinaryIO) -> None:
+    def __init__(self, source: BinaryIO, seeks: bool | None = None) -> None:
+        """By default it `seeks` only in plain files: in a gzip file, that would read it all."""
         self._source = source
+        plain = isinstance(source, io.RawIOBase | io.BufferedReader | io.BytesIO)
+        self._seeks = plain and source.seekable() if seeks is None else seeks
         self.position = 0
 
     def _read(self, count: int) -> bytes | memoryview:
@@ -33,6 +36,16 @@ class StreamCursor(Cursor):
             count -= len(piece)
             self.position += len(piece)
         return memoryview(b"".join(pieces))
+
+    def tail(self, count: int) -> tuple[bytes, int] | None:
+        if not self._seeks:
+            return None
+        here = self._source.tell()
+        end = self._source.seek(0, io.SEEK_END)
+        self._source.seek(max(end - count, 0))
+        found = bytes(StreamCursor(self._source).some(count))
+        self._source.seek(here)
+        return found, self.position + end - here
 
 
 def read_content(cursor: Cursor, first: bool) -> Content | None:
@@ -49,32 +62,44 @@ def read_content(cursor: Cursor, first: bool) -> Content | None:
     raise CorruptDataError("not in twopart's format")
 
 
-def _checked_frame(cursor: Cursor, content: Content, index: Index) -> Frame:
-    before = cursor.position
-    frame = Frame.read(cursor, content, index.n_bits // 8)
-    index.add(frame.kind, cursor.position - before, frame.n_bits)
-    if frame.start and not index.frame_size >= frame.size >= index.frame_size * (not frame.last):
+def _check_place(frame: Frame, seen: Index, known: Index | None) -> None:
+    """`seen` ends with this frame. `known` is the file's own index, if it was found."""
+    content, number, end = frame.content, len(seen) - 1, 8 * frame.start + frame.n_bits
+    if known and (
+        (seen.entries[-1], frame.n_bits) != (known.entries[number], known.lengths[number])
+        or frame.last != (len(seen) == len(known))
+    ):
+        raise CorruptDataError("damaged: the frame does not match the index")
+    first = seen.lengths[0]
+    if content.version == 1 and not first >= frame.n_bits >= first * (not frame.last):
         raise CorruptDataError("damaged: the frames are not of one size")
     if content.n_bits is not None and (
-        index.n_bits > content.n_bits or frame.last != (index.n_bits == content.n_bits)
+        end > content.n_bits or frame.last != (end == content.n_bits)
     ):
         raise CorruptDataError("damaged: the frames do not add up to the array's size")
-    return frame
 
 
 def _frames_from(
-    cursor: Cursor, content: Content, index: Index, latest: Latest | None, place: Place
+    cursor: Cursor,
+    content: Content,
+    known: Index | None,
+    seen: Index,
+    latest: Brought | None,
+    place: Place,
 ) -> Generator[Frame, None, Place]:
-    """The rest of one file. `index` lists the frames before the cursor."""
+    """The rest of one file. `seen` lists the frames before the cursor."""
+    start = int(seen.bits_before()[-1]) // 8 if seen else 0
     while True:
-        with place.blamed(content.output_size(8 * index.frame_size) or None):
-            frame = _checked_frame(cursor, content, index)
-        if frame.kind == Kind.CONTEXT:
-            latest = Latest(frame.payload)
-        frame.model, frame.place = latest, place
+        # Damage may be in the frame's own size, so only the index can say what the frame holds.
+        with place.blamed(content.output_size(known.lengths[len(seen)]) if known else None):
+            before = cursor.position
+            frame = _FRAME_READERS[content.version](cursor, content, start, latest)
+            seen.add(cursor.position - before, bool(frame.brings), frame.n_bits)
+            _check_place(frame, seen, known)
+        frame.place, latest, start = place, frame.brings or latest, start + frame.size
         place = Place(place.number + 1, place.offset + frame.output_size)
         if frame.last:
-            expected = index.to_bytes(content)
+            expected = seen.to_bytes(content)
             if cursor.take(len(expected)) != expected:
                 raise CorruptDataError("damaged: the index does not match the frames")
         yield frame
@@ -86,53 +111,41 @@ def frames(cursor: Cursor) -> Iterator[Frame]:
     """Every frame, in order."""
     place = Place()
     while content := read_content(cursor, place.number == 1):
-        place = yield from _frames_from(cursor, content, Index(), None, place)
+        known = Index.find(cursor, content) if place.number == 1 else None
+        place = yield from _frames_from(cursor, content, known, Index(), None, place)
 
 
 class IndexedFile:
     """A seekable source that holds exactly one file of several frames."""
 
     def __init__(self, source: BinaryIO, content: Content, index: Index, base: int) -> None:
-        self._source, self._content, self._index, self._base = source, content, index, base
-        self.size = content.output_size(index.n_bits)
-        self._latest: dict[int, Latest] = {}
+        self._source, self._content, self._index = source, content, index
+        self._offsets, self._bits_before = base + index.offsets(), index.bits_before()
+        self.size = content.output_size(int(self._bits_before[-1]))
+        self._brought: dict[int, Brought | None] = {}
 
     @classmethod
     def find(cls, source: BinaryIO, origin: int) -> "IndexedFile | None":
         """None unless a sound index spans the source from `origin` to its end."""
         source.seek(origin)
-        cursor = StreamCursor(source)
+        cursor = StreamCursor(source, seeks=True)
         content = read_content(cursor, True)
-        base = origin + cursor.position
-        room = source.seek(0, io.SEEK_END) - base - TRAILER.size
-        if content is None or room < 0:
-            return None
-        source.seek(base + room)
-        n_bits, frame_size, _ = TRAILER.unpack(cursor.take(TRAILER.size))
-        count = -(-n_bits // (8 * frame_size)) if frame_size else 0
-        if not 2 <= count <= room // 11:  # A frame and its entry take at least 11 bytes.
-            return None
-        source.seek(base + room - 4 * count)
-        written = bytes(cursor.take(4 * count + TRAILER.size))
-        index = Index(array("I", written[: 4 * count]), n_bits, frame_size)
-        sound = index.to_bytes(content) == written and index.offset(count) == room - 4 * count
-        return cls(source, content, index, base) if sound else None
+        index = Index.find(cursor, content) if content else None
+        return cls(source, content, index, origin + cursor.position) if content and index else None
 
-    def _at(self, number: int) -> Cursor:
-        self._source.seek(self._base + self._index.offset(number))
-        return StreamCursor(self._source)
+    def _from(self, number: int, latest: Brought | None) -> tuple[int, Iterator[Frame]]:
+        self._source.seek(int(self._offsets[number]))
+        index, content = self._index, self._content
+        seen = Index(index.entries[:number], index.lengths[:number])
+        place = Place(number + 1, content.output_size(int(self._bits_before[number])))
+        cursor = StreamCursor(self._source)
+        return place.offset, _frames_from(cursor, content, index, seen, latest, place)
 
     def frames_at(self, position: int) -> tuple[int, Iterator[Frame]]:
         """The frames from the one that holds an output byte, and where their output starts."""
-        size = self._index.frame_size
-        step = self._content.output_size(8 * size)
-        number = min(position // step, len(self._index.entries) - 1)
-        latest, bringer = None, self._index.model_before(number)
-        if bringer is not None:
-            if bringer not in self._latest:
-                payload = Frame.read(self._at(bringer), self._content, bringer * size).payload
-                self._latest = {bringer: Latest(payload)}
-            latest = self._latest[bringer]
-        before = Index(self._index.entries[:number], 8 * size * number, size)
-        place = Place(number + 1, number * step)
-        return place.offset, _frames_from(self._at(number), self._content, before, latest, place)
+        bit = min(position, self.size) * (1 if self._content.is_bool else 8)
+        number = int(self._bits_before[1:-1].searchsorted(bit, "right"))
+        bringer = self._index.bringer_before(number)
+        if bringer is not None and bringer not in self._brought:
+            self._brought = {bringer: next(self._from(bringer, None)[1]).brings}
+        return self._from(number, None if bringer is None else self._brought[bringer])

@@ -7,22 +7,21 @@ from functools import cached_property
 import numpy as np
 import xxhash
 
+from twopart.container import version1
 from twopart.container.frame import check_padding
 from twopart.container.header import MAGIC, Content, Form
-from twopart.entropy.bitslices import GROUP
+from twopart.container.pipeline import Pipeline
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, enough_memory, varint
-from twopart.entropy.lanes import MAX_LANES
 from twopart.errors import CorruptDataError, LimitError
 from twopart.jit.kernel import ConstU8
-from twopart.models.batch import RecordCoder
-from twopart.models.context.body import runs_on_lanes
-from twopart.models.hypothesis import Hypothesis
 from twopart.options import MAX_FRAME_SIZE
+from twopart.stream import BYTE, Stream
 
 MODEL_MAGIC = b"\x892M"
 MAX_RECORD_BITS = 8 * MAX_FRAME_SIZE
 _CHECK = 4
+_BATCH_BYTES = 1 << 19
 _DAMAGED = "a record is damaged, or was encoded with another model"
 
 
@@ -35,12 +34,16 @@ class Mode(IntEnum):
     """A whole .2p file."""
 
 
-def save_model(content: Content, n_bits: int, n_lanes: int, hypothesis: Hypothesis) -> bytes:
+def save_model(content: Content, n_bits: int, pipeline: Pipeline) -> bytes:
     writer = ColumnWriter()
-    hypothesis.write(writer)
-    fields = content.header[len(MAGIC) :] + varint(n_bits) + bytes([n_lanes // GROUP])
+    pipeline.write(writer)
+    fields = content.header[len(MAGIC) :] + varint(n_bits)
     saved = MODEL_MAGIC + fields + writer.finish()[0].tobytes()
     return saved + xxhash.xxh3_64_intdigest(saved).to_bytes(8, "little")
+
+
+def _batch_size(n_bits: int) -> int:
+    return 8 * _BATCH_BYTES // (n_bits + 1) + 1
 
 
 class SavedModel:
@@ -56,23 +59,22 @@ class SavedModel:
         cursor = Cursor(saved[len(MODEL_MAGIC) : -8])
         self.content = Content.read(cursor)
         self.n_bits = cursor.varint("the length of a record", MAX_RECORD_BITS)
-        self._n_lanes = GROUP * cursor.varint("the number of lane groups", MAX_LANES // GROUP)
-        reader = ColumnReader(cursor.rest())
-        self.hypothesis = Hypothesis.read(reader, {})
-        reader.finish_last()
-        pipeline, forest = self.hypothesis.pipeline, self.hypothesis.forest
-        coded_bits = pipeline.coded_bits((self.n_bits + 7) // 8)
+        if self.content.version == 1:
+            self.pipeline = version1.read_saved_pipeline(cursor, self.n_bits)
+        else:
+            reader = ColumnReader(cursor.rest())
+            self.pipeline = Pipeline.read(reader, {})
+            reader.finish_last()
         if (
-            pipeline.sorts
+            not all(transform.SUITS_RECORDS for transform in self.pipeline.transforms)
             or not self.n_bits
             or self.content.n_bits not in (None, self.n_bits)
             or not all(self.content.shape)
             or not self.unit
             or self.n_bits % self.unit
-            or (self._n_lanes and not runs_on_lanes(coded_bits, self._n_lanes, forest))
         ):
             raise CorruptDataError("damaged: the model's parts do not go together")
-        self._coder = RecordCoder(self.hypothesis)
+        self._pipelines = {Mode.USUAL: self.pipeline, Mode.RESIZED: self.pipeline.in_one_stream()}
 
     @cached_property
     def unit(self) -> int:
@@ -84,21 +86,25 @@ class SavedModel:
         digest = xxhash.xxh3_64_intdigest(data, self._key ^ n_bits)  # type: ignore[arg-type]
         return ((digest & 0xFFFFFFFC) | mode).to_bytes(_CHECK, "little")
 
-    def _step(self, n_bits: int) -> tuple[int, int]:
-        """How many records of this length to code at once, and on how many lanes."""
-        n_lanes = self._n_lanes if n_bits == self.n_bits else 0
-        return self._coder.batch_size((n_bits + 7) // 8, n_lanes > 0), n_lanes
+    def _part_twos(self, rows: ConstU8, mode: Mode) -> list[bytes | None]:
+        """One for each row; None where the pipeline cannot code it."""
+        pipeline = self._pipelines[mode]
+        streams = pipeline.forward(Stream.of_bytes(rows)) if rows.size else None
+        if bodies := streams and pipeline.encode(streams):
+            return [b"".join(body) for body in bodies]  # type: ignore[arg-type]
+        halves = np.array_split(rows, 2) if len(rows) > 1 else []
+        return [code for half in halves for code in self._part_twos(half, mode)] or [None]
 
     def encode(self, rows: ConstU8, n_bits: int) -> list[bytes]:
         """A record for each row; stored where coding would not shorten it."""
-        length, (step, n_lanes) = varint(n_bits // self.unit), self._step(n_bits)
+        length, step = varint(n_bits // self.unit), _batch_size(n_bits)
         mode, prefix = (Mode.USUAL, b"") if n_bits == self.n_bits else (Mode.RESIZED, length)
         records, size = [], rows.shape[1]
         for first in range(0, len(rows), step):
             # The code and the checksum come from one copy, since the caller's rows may change.
             joined, start = rows[first : first + step].tobytes(), 0
             some = np.frombuffer(joined, np.uint8).reshape(min(step, len(rows) - first), size)
-            for body in self._coder.encode(some, n_lanes):
+            for body in self._part_twos(some, mode):
                 data = joined[start : (start := start + size)]
                 if body is not None and len(body) <= size:
                     records.append(self._check(mode, n_bits, data) + prefix + body)
@@ -138,12 +144,16 @@ class SavedModel:
         if max_size is not None and self.content.output_size(longest) > max_size:
             raise LimitError(f"the output would be over max_size, {max_size} bytes")
         for n_bits, group in coded.items():
-            step, n_lanes = self._step(n_bits)
-            for first in range(0, len(group), step):
+            pipeline = self._pipelines[Mode.USUAL if n_bits == self.n_bits else Mode.RESIZED]
+            for first in range(0, len(group), step := _batch_size(n_bits)):
                 indices, bodies = zip(*group[first : first + step], strict=True)
                 with enough_memory("a record"):
-                    rows = self._coder.decode(list(bodies), (n_bits + 7) // 8, bool(n_lanes))
-                for index, row in zip(indices, rows, strict=True):
+                    out = Stream.empty(len(bodies), BYTE, (n_bits + 7) // 8)
+                    try:
+                        pipeline.decode([None] * len(pipeline.transforms), bodies, out)
+                    except CorruptDataError:
+                        raise CorruptDataError(_DAMAGED) from None
+                for index, row in zip(indices, out.data, strict=True):
                     decoded[index] = row, n_bits
         for record, (data, length) in zip(records, decoded, strict=True):
             if self._check(record[0] & 3, length or 0, data) != record[:_CHECK]:

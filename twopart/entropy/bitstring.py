@@ -10,8 +10,6 @@ from twopart.jit.words import ONES, at, byteswap, funnel, load_word, put, store_
 
 LEAD = 16
 """Zero words before the string and after it: enough for a vector to read past either end."""
-ORIGIN = 64 * LEAD
-"""The position of the string's first bit."""
 
 _ALTERNATE = tuple(u64((2**64 - 1) // ((1 << (1 << stage)) + 1)) for stage in range(6))
 BYTES_REVERSED = 0b111000

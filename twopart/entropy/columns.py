@@ -36,7 +36,7 @@ _LONGEST = 176
 """Bytes in a value: 127 decisions, none less likely than 2⁻¹¹."""
 _DENSEST = 1 << 14
 """More values than a byte can hold, since no decision is likelier than 1 − 2⁻¹¹."""
-_OVERRUN = "damaged: part one runs past the end of its frame"
+_OVERRUN = "damaged: part one runs past the end of its segment"
 
 Column = Sequence[int] | NDArray[Any]
 
@@ -147,11 +147,12 @@ class ColumnReader(Reader):
         super().__init__(data[:4096])
 
     @contextmanager
-    def charged(self, costs: dict[str, int], name: str) -> Iterator[None]:
+    def charged(self, costs: dict[str, int], name: str | None) -> Iterator[None]:
         """Note how many bits are read in this block."""
         before = self.bits
         yield
-        costs[name] = self.bits - before
+        if name:
+            costs[name] = costs.get(name, 0) + self.bits - before
 
     def words(self, count: int, contexts: NDArray[Any] | None = None) -> U64:
         if count > _DENSEST * (len(self._all) + 1):

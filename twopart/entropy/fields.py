@@ -33,6 +33,11 @@ def enough_memory(what: str) -> Iterator[None]:
         raise LimitError(f"there is not enough memory for {what}") from None
 
 
+def from_the_future(what: str) -> CorruptDataError:
+    """For a tag that this release does not know."""
+    return CorruptDataError(f"written by a newer twopart, or altered since: it uses {what}")
+
+
 class Cursor:
     """Reads fields from memory, without copying."""
 
@@ -45,6 +50,10 @@ class Cursor:
         taken = self._data[self.position : self.position + count]
         self.position += len(taken)
         return taken
+
+    def tail(self, count: int) -> tuple[bytes, int] | None:
+        """The data's last `count` bytes and its size, where those can be had cheaply."""
+        return bytes(self._data[max(len(self._data) - count, 0) :]), len(self._data)
 
     def take(self, count: int) -> memoryview:
         taken = self.some(count)

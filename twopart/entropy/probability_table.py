@@ -7,17 +7,16 @@ places back.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twopart.entropy.bitstring import window
-from twopart.jit.kernel import I64, U64, Word, inline
+from twopart.jit.kernel import I64, U64, Word, brief_kernel, inline
 from twopart.jit.vectors import load, splat, store, where, widen
-from twopart.jit.words import ZERO, at, extract_bits, i64, put, u64
+from twopart.jit.words import ONE, ZERO, at, extract_bits, i64, put, u64
 
 PHASE_OFFSETS = 16
 
@@ -29,6 +28,7 @@ KIND, TABLE, FIRST_OFFSET, END_OFFSET, FIRST_WINDOW, END_WINDOW, ROW = range(7)
 
 SCRATCH_WORDS = 88
 """Room for `word_contexts`, which uses 72, and for the one-stream coders' own vectors."""
+MAX_WINDOW_WORDS = 3 * 66
 MASK_BITS = u64(2**32 - 1)
 
 Template = tuple[int, ...]
@@ -58,38 +58,51 @@ class ProbabilityTable(NamedTuple):
     """
 
 
-@lru_cache(maxsize=4096)
-def windows_of(offsets: Template) -> tuple[int, ...]:
-    """Triples (distance, mask, first context bit) that read ascending offsets 64 bits at a time.
+@inline
+def fill_windows(template: I64, windows: U64) -> int:
+    """List triples (distance, mask, first context bit) that read a template 64 bits at a time.
 
     The first reads the phase and the second the latest 64 bits, even if no offset needs them.
+    Returns the number of words filled, at most MAX_WINDOW_WORDS.
     """
-    windows = [[0, 0, 0], [1, 0, sum(offset < PHASE_OFFSETS for offset in offsets)]]
-    for index, offset in enumerate(offsets):
-        distance = distance_of(offset)
+    windows[0], windows[1], windows[2], windows[3], windows[4], windows[5] = 0, 0, 0, 1, 0, 0
+    last = 3
+    for index in range(len(template)):
+        distance = template[index] - PHASE_OFFSETS + 1
         if distance <= 0:
-            windows[0][1] |= 1 << offset
+            windows[1] |= ONE << template[index]
+            windows[5] += ONE
             continue
-        if distance >= windows[-1][0] + 64:
-            windows.append([distance, 0, index])
-        windows[-1][1] |= 1 << (distance - windows[-1][0])
-    return tuple(value for triple in windows for value in triple)
+        if distance >= i64(windows[last]) + 64:
+            last += 3
+            windows[last], windows[last + 1], windows[last + 2] = distance, 0, index
+        windows[last + 1] |= ONE << (distance - i64(windows[last]))
+    return last + 3
 
 
-def lay_out(kinds: Sequence[int], offsets: Sequence[Template]) -> tuple[I64, I64, U64]:
-    """`planes`, `offsets` and `windows` of an `ProbabilityTable`; TABLE is left for the caller."""
-    windows = [windows_of(own) for own in offsets]
-    offset_ends = [0, *accumulate(map(len, offsets))]
-    window_ends = [0, *accumulate(map(len, windows))]
-    rows = [
-        (kind, 0, *offset_ends[plane : plane + 2], *window_ends[plane : plane + 2])
-        for plane, kind in enumerate(kinds)
-    ]
-    return (
-        np.array(rows, np.int64).ravel(),
-        np.array([offset for own in offsets for offset in own], np.int64),
-        np.array([value for own in windows for value in own], np.uint64),
-    )
+@brief_kernel
+def _fill_planes(offsets: I64, planes: I64, windows: U64) -> int:
+    """Fill `windows`, and note in `planes` which belong to each. Returns the words filled.
+
+    `planes` already says which of `offsets` are each plane's template.
+    """
+    filled = 0
+    for row in range(0, len(planes), ROW):
+        planes[row + FIRST_WINDOW] = filled
+        template = offsets[planes[row + FIRST_OFFSET] : planes[row + END_OFFSET]]
+        filled += fill_windows(template, windows[filled:])
+        planes[row + END_WINDOW] = filled
+    return filled
+
+
+def lay_out(kinds: Sequence[int], templates: Sequence[Template]) -> tuple[I64, I64, U64]:
+    """`planes`, `offsets` and `windows` of a `ProbabilityTable`; TABLE is left for the caller."""
+    bounds = pairwise([0, *accumulate(map(len, templates))])
+    rows = [(kind, 0, *own, 0, 0) for kind, own in zip(kinds, bounds, strict=True)]
+    planes = np.array(rows, np.int64).ravel()
+    offsets = np.array([offset for template in templates for offset in template], np.int64)
+    windows = np.empty(6 * len(kinds) + 3 * len(offsets), np.uint64)
+    return planes, offsets, windows[: _fill_planes(offsets, planes, windows)]
 
 
 def independent(probabilities: Sequence[int | None]) -> ProbabilityTable:

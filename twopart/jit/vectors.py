@@ -123,6 +123,19 @@ def where(e: Emitter, mask: Any, a: Any, b: Any) -> Any:
     return e.ir.select(_flags(e.ir, mask, a.type.count), a, _spread(e.ir, b, a.type))
 
 
+@operation(lambda a, b: a, None, None)
+def maximum(e: Emitter, a: Any, b: Any) -> Any:
+    return e.ir.select(e.ir.icmp_unsigned(">", a, b), a, b)
+
+
+@operation(lambda vector, mask: vector, None, uint64)
+def compress(e: Emitter, vector: Any, mask: Any) -> Any:
+    """The masked lanes, moved to the front. The others hold anything."""
+    kind = vector.type
+    name = f"llvm.experimental.vector.compress.v{kind.count}i{kind.element.width}"
+    return e.call(name, kind, vector, _flags(e.ir, mask, kind.count), kind(ir.Undefined))
+
+
 @operation(_SHORTS, _SHORTS, _SHORTS)
 def mulhi16(e: Emitter, a: Any, b: Any) -> Any:
     """⌊a·b / 2¹⁶⌋."""

@@ -91,6 +91,25 @@ def load_word(e: Emitter, array: Any, index: Any) -> Any:
     return e.ir.load(e.address(array, index, _I64, 8), align=1)
 
 
+@operation(uint64, None, int64, int64)
+def load_unsigned(e: Emitter, array: Any, index: Any, size: Any) -> Any:
+    """The little-endian integer of 1, 2, 4 or 8 bytes at an element."""
+    after = e.ir.append_basic_block()
+    blocks = {count: e.ir.append_basic_block() for count in (1, 2, 4, 8)}
+    switch = e.ir.switch(size, blocks[8])
+    with e.ir.goto_block(after):
+        value = e.ir.phi(_I64)
+    for count, block in blocks.items():
+        if count < 8:
+            switch.add_case(_I64(count), block)
+        e.ir.position_at_end(block)
+        loaded = e.ir.load(e.address(array, index, ir.IntType(8 * count), count), align=1)
+        value.add_incoming(e.ir.zext(loaded, _I64), e.ir.block)
+        e.ir.branch(after)
+    e.ir.position_at_end(after)
+    return value
+
+
 @operation(types.void, None, int64, uint64)
 def store_word(e: Emitter, array: Any, index: Any, word: Any) -> None:
     e.ir.store(word, e.address(array, index, _I64, 8), align=1)

@@ -1,1 +1,12 @@
-"""Hypotheses: how each is fitted, written as part one, and used to code part two."""
+"""Models: each writes its part one and codes part two. A tag, once released, never changes."""
+
+from twopart.models.base import Model
+from twopart.models.bernoulli.model import Bernoulli
+from twopart.models.context.model import ContextModel
+from twopart.models.stored import Stored
+
+TAGS: dict[int, type[Model]] = {
+    0: Stored,
+    1: ContextModel,
+    2: Bernoulli,
+}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from twopart.api.memory import analyze
+from twopart.api.encoding import analyze
 from twopart.arithmetic import Encoder
 from twopart.entropy.arguments import Bits, as_bitarray
 from twopart.theory.lengths import entropy_bits

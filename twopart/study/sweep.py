@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twopart.api.memory import analyze
+from twopart.api.encoding import analyze
 from twopart.bitsback import Bernoulli, Categorical, Stack, Uniform
 from twopart.entropy.arguments import Bits, as_bitarray
 from twopart.errors import InputError, LimitError

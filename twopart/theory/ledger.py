@@ -2,18 +2,32 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from twopart.theory.lengths import entropy_bits
 
 _MAX_FINDINGS = 8
+_MAX_SEGMENTS = 1000
 _FIELDS = (
     *("model", "n_bits", "ones", "theta_hat", "entropy_bits"),
     *("header_bits", "body_bits", "framing_bits", "total_bits"),
     *("ideal_body_bits", "redundancy_bits"),
     *("quantizer", "bins", "bin_index", "level", "ideal_redundancy_bits"),
-    *("frames", "one_stream", "transforms", "found"),
+    *("frames", "one_stream", "transforms", "found", "n_segments"),
 )
+
+
+@dataclass(frozen=True)
+class SegmentLedger:
+    """A stretch of the data that has a model to itself."""
+
+    start: int
+    stop: int
+    """It holds bytes `start` to `stop` − 1 of the original."""
+    model: str
+    header_bits: int
+    body_bits: int
+    found: str
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,9 @@ class Ledger:
     """Each transform used, with its share of `header_bits`."""
     found: tuple[str, ...] = ()
     """The structure in words, a line for each of the first few models."""
+    n_segments: int = 0
+    segments: tuple[SegmentLedger, ...] = ()
+    """The first thousand."""
 
     @property
     def theta_hat(self) -> float:
@@ -68,7 +85,8 @@ class Ledger:
 
     def as_dict(self) -> dict[str, object]:
         """Every field, stored or derived, ready for JSON."""
-        return {name: getattr(self, name) for name in _FIELDS}
+        fields = {name: getattr(self, name) for name in _FIELDS}
+        return fields | {"segments": [asdict(segment) for segment in self.segments]}
 
     def framed(self, total_bytes: int) -> "Ledger":
         """This ledger for a file of `total_bytes`: what is not header or body is framing."""
@@ -88,4 +106,6 @@ class Ledger:
             frames=self.frames + other.frames,
             transforms=dict(transforms),
             found=tuple(dict.fromkeys(self.found + other.found))[:_MAX_FINDINGS],
+            n_segments=self.n_segments + other.n_segments,
+            segments=(self.segments + other.segments)[:_MAX_SEGMENTS],
         )

@@ -1,1 +1,18 @@
-"""Reversible maps on elements: a palette for labels, prediction for numbers."""
+"""Reversible maps that make data easier to model. A tag, once released, never changes."""
+
+from typing import Any
+
+from twopart.transforms.base import Transform
+from twopart.transforms.bwt import BlockSort
+from twopart.transforms.elements import Elements
+from twopart.transforms.lz import LZ
+from twopart.transforms.palette import Palette
+from twopart.transforms.predict import Predictor
+
+TAGS: dict[int, type[Transform[Any]]] = {
+    0: Elements,
+    1: LZ,
+    2: Palette,
+    3: Predictor,
+    4: BlockSort,
+}

@@ -5,10 +5,16 @@ suffix, leaving out the row of the whole block. The inverse is a chain of cache 
 is sent for every 2^s-th suffix, and all those chains are followed at once.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
+from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.jit.kernel import I32, I64, U8, U32, ConstU8, Word, inline, kernel
 from twopart.jit.words import ONES, at, i64, load_word, put, store_word, trailing_zeros, u64
+from twopart.stream import BYTE, Element, Stream
+from twopart.transforms.base import Transform, require_input
 from twopart.transforms.suffix_array import suffix_array
 
 _LOW_BITS, _HIGH_BITS = u64(0x0101010101010101), u64(0x8080808080808080)
@@ -19,7 +25,7 @@ def _spacing(size: int) -> int:
     return max(14, size.bit_length() - 5)
 
 
-def n_chains(size: int) -> int:
+def _n_chains(size: int) -> int:
     return -(-size >> _spacing(size))
 
 
@@ -106,19 +112,37 @@ def _inverse(
             put(out, (chain << spacing) + step, byte)
 
 
-def forward(data: ConstU8) -> tuple[U8, I64]:
-    """The move-to-front ranks, and the row where each chain starts."""
-    out, rows = np.empty_like(data), np.empty(n_chains(len(data)), np.int64)
-    if len(data):
-        recent = np.arange(256, dtype=np.uint8)
-        _forward(data, suffix_array(data), _spacing(len(data)), recent, rows, out)
-    return out, rows
+@dataclass(frozen=True, eq=False)
+class BlockSort(Transform[I64 | None]):
+    """Its side information is the row where each chain starts."""
 
+    NAME = "block sort"
+    SUITS_RECORDS = False
 
-def inverse(ranks: U8, rows: I64, out: U8) -> None:
-    """Each of `rows` must be from 1 to the size. Overwrites `ranks`."""
-    if len(out):
-        recent, links = np.arange(256, dtype=np.uint8), np.empty(len(out) + 1, np.uint32)
-        _inverse(
-            ranks, _spacing(len(out)), recent, rows.copy(), np.zeros(256, np.int64), links, out
-        )
+    def outputs(self, element: Element) -> Sequence[Element]:
+        require_input(element.width == 8)
+        return (BYTE,)
+
+    def read_side(self, reader: ColumnReader, length: int) -> I64:
+        return reader.column("a sorted row", _n_chains(length), length - 1) + 1
+
+    def write_side(self, writer: ColumnWriter, side: I64 | None) -> None:
+        assert side is not None
+        writer.column(side - 1)
+
+    def forward(self, stream: Stream, side: I64 | None) -> tuple[I64, Sequence[Stream]]:
+        (ranks,), data = self.room(None, stream), stream.data[0]
+        rows, recent = np.empty(_n_chains(len(data)), np.int64), np.arange(256, dtype=np.uint8)
+        if len(data):
+            _forward(data, suffix_array(data), _spacing(len(data)), recent, rows, ranks.data[0])
+        return rows, (ranks,)
+
+    def inverse(self, side: I64 | None, streams: Sequence[Stream], out: Stream) -> None:
+        assert side is not None
+        if size := out.length:
+            recent, links = np.arange(256, dtype=np.uint8), np.empty(size + 1, np.uint32)
+            ranks, counts = streams[0].data[0].copy(), np.zeros(256, np.int64)
+            _inverse(ranks, _spacing(size), recent, side.copy(), counts, links, out.data[0])
+
+    def describe(self, side: I64 | None, element: Element) -> list[str]:
+        return ["block sorted (Burrows–Wheeler)"]

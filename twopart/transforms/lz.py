@@ -1,98 +1,78 @@
-"""A list of copies from earlier in the frame. The bytes left over, the literals, are modelled."""
+"""LZ77 matches, sent as side information. The bytes left over, the literals, are handed on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import I32, I64, U8, ConstU8, inline, kernel
-from twopart.jit.words import GOLDEN, at, i64, load_word, put, store_word, trailing_zeros
+from twopart.jit.kernel import I64, U8, ConstU8, inline, kernel
+from twopart.jit.words import at, load_word, put, store_word
+from twopart.stream import BYTE, Element, Stream
+from twopart.transforms.base import Transform, require_input
+from twopart.wording import counted
 
-SHORTEST = 8
-_RECENT = 2
-"""Source codes under this name the latest distances; any other is this much over a distance − 1."""
-_REACH = 40
-"""Bytes that the longer of the two hashes reads."""
+SHORTEST = 4
+REPEAT_CODES = 2
+"""Offset codes under this name the latest offsets; any other is this much over an offset − 1."""
 
 
 @inline
-def _common(data: ConstU8, here: int, back: int) -> int:
-    """How many bytes from `here` on equal those `back` earlier; the last few are left out."""
-    end = here
-    while end + 8 <= len(data):
-        unlike = load_word(data, end) ^ load_word(data, end - back)
-        if unlike:
-            return end - here + i64(trailing_zeros(unlike) >> 3)
-        end += 8
-    return end - here
+def _copy(source: ConstU8, first: int, out: U8, here: int, count: int, by_words: bool) -> None:
+    """Copy `count` bytes in ascending order. Unless `by_words`, they may overlap closely."""
+    done = 0
+    while by_words and done + 8 <= count:
+        store_word(out, here + done, load_word(source, first + done))
+        done += 8
+    for place in range(done, count):
+        put(out, here + place, at(source, first + place))
 
 
 @kernel
-def _find(data: ConstU8, least: int, seen: I32, copies: I64, literals: U8) -> int:
-    """Greedy. A copy from a new distance must have `least` bytes. Returns the number of copies."""
-    count = kept = done = here = 0
-    latest = earlier = 1
-    while here + _REACH <= len(data) and 3 * count < len(copies):
-        short = load_word(data, here) * GOLDEN
-        long = ((short ^ load_word(data, here + 12)) * GOLDEN) ^ load_word(data, here + _REACH - 8)
-        slots = i64(short >> 40) & (len(seen) - 1), i64((long * GOLDEN) >> 40) & (len(seen) - 1)
-        offered = latest, earlier, here - at(seen, slots[0]), here - at(seen, slots[1])
-        put(seen, slots[0], here)
-        put(seen, slots[1], here)
-        best = back = start = end = 0
-        for distance in offered:
-            ahead = _common(data, here, distance) if 0 < distance <= here else 0
-            if ahead:
-                first, floor = here, max(max(done, distance), here - 4 * least)
-                while first > floor and at(data, first - 1) == at(data, first - 1 - distance):
-                    first -= 1
-                known = (distance == latest) | (distance == earlier)
-                worth = here + ahead - first - (max(least >> 2, SHORTEST) if known else least) + 1
-                if worth > best:
-                    best, back, start, end = worth, distance, first, here + ahead
-        if not best:
-            here += 1
-            continue
-        while start > max(done, back) and at(data, start - 1) == at(data, start - 1 - back):
-            start -= 1
-        source = 0 if back == latest else 1 if back == earlier else back - 1 + _RECENT
-        copies[3 * count], copies[3 * count + 1] = start - done, end - start - SHORTEST
-        copies[3 * count + 2] = source
-        count += 1
-        if source:
-            latest, earlier = back, latest
-        for place in range(done, start):
-            put(literals, kept + place - done, at(data, place))
-        kept += start - done
-        done = here = end
-    return count
+def _gather(literal_lengths: I64, lengths: I64, data: ConstU8, literals: U8) -> None:
+    """Fill `literals` from `data`, in which `literal_lengths` and match `lengths` take turns."""
+    here = used = 0
+    for match in range(len(lengths) + 1):
+        count = literal_lengths[match] if match < len(lengths) else len(literals) - used
+        _copy(data, here, literals, used, count, True)
+        here, used = here + count + (lengths[match] if match < len(lengths) else 0), used + count
 
 
 @kernel
-def _expand(skips: I64, lengths: I64, sources: I64, literals: ConstU8, out: U8) -> bool:
-    """The sizes are known to add up. False if a copy starts before the frame."""
+def _expand(
+    literal_lengths: I64,
+    lengths: I64,
+    offset_codes: I64,
+    literals: ConstU8,
+    history: ConstU8,
+    out: U8,
+) -> bool:
+    """Fill `out` from `literals` and matches. False if a match starts before `history` does.
+
+    `literal_lengths`, `lengths` and `offset_codes` are a `Matches`, known to add up to the sizes.
+    """
     here = used = 0
     latest = earlier = 1
-    for copy in range(len(skips) + 1):
-        skip = skips[copy] if copy < len(skips) else len(literals) - used
-        for place in range(skip):
-            put(out, here + place, at(literals, used + place))
-        here, used = here + skip, used + skip
-        if copy == len(skips):
+    for match in range(len(lengths) + 1):
+        count = literal_lengths[match] if match < len(lengths) else len(literals) - used
+        _copy(literals, used, out, here, count, True)
+        here, used = here + count, used + count
+        if match == len(lengths):
             break
-        if sources[copy]:
-            latest, earlier = earlier if sources[copy] == 1 else sources[copy] - _RECENT + 1, latest
-        if latest > here:
+        code = offset_codes[match]
+        if code:
+            latest, earlier = earlier if code == 1 else code - REPEAT_CODES + 1, latest
+        if latest > len(history) + here:
             return False
-        end = here + lengths[copy] + SHORTEST
-        while latest >= 8 and here + 8 <= end:
-            store_word(out, here, load_word(out, here - latest))
-            here += 8
+        end, count = here + lengths[match], min(max(latest - here, 0), lengths[match])
+        _copy(history, len(history) + here - latest, out, here, count, True)
+        here, period = here + count, latest
         while here < end:
-            put(out, here, at(out, here - latest))
-            here += 1
+            # A match that overlaps itself is periodic, so it can be copied from twice as far back.
+            count = min(period, end - here) if period < 64 else end - here
+            _copy(out, here - period, out, here, count, period >= 8)
+            here, period = here + count, 2 * period
     return True
 
 
@@ -101,51 +81,85 @@ def _class_of(values: I64) -> I64:
 
 
 @dataclass(frozen=True)
-class Copies:
-    skips: I64
-    """Literals before each copy."""
+class Matches:
+    literal_lengths: I64
+    """Before each match."""
     lengths: I64
-    """Less SHORTEST."""
-    sources: I64
-
-    @classmethod
-    def find(cls, data: ConstU8, least: int) -> tuple["Copies", U8]:
-        """The copies and the literals."""
-        listed, literals = np.empty(3 * (len(data) // 16), np.int64), np.empty_like(data)
-        seen = np.zeros(1 << min(len(data).bit_length() + 1, 22), np.int32)
-        count = _find(data, least, seen, listed, literals)
-        copies = cls(*(listed[column : 3 * count : 3].copy() for column in range(3)))
-        kept = int(copies.skips.sum())
-        left = data[kept + copies.copied :]
-        literals[kept : kept + len(left)] = left
-        return copies, literals[: kept + len(left)]
+    offset_codes: I64
 
     @property
-    def copied(self) -> int:
-        return int(self.lengths.sum()) + SHORTEST * len(self.lengths)
+    def _length_contexts(self) -> I64:
+        return 3 * _class_of(self.literal_lengths) + _class_of(self.offset_codes)
 
-    @cached_property
-    def bits(self) -> int:
-        writer = ColumnWriter()
-        self.write(writer)
-        return writer.bits
-
-    def expand(self, literals: ConstU8, out: U8) -> None:
-        if not _expand(self.skips, self.lengths, self.sources, literals, out):
-            raise CorruptDataError("damaged: a copy starts before its frame")
-
-    def write(self, writer: ColumnWriter) -> None:
-        """After their number."""
-        writer.column(self.skips)
-        writer.column(self.sources, _class_of(self.skips))
-        writer.column(self.lengths, 3 * _class_of(self.skips) + _class_of(self.sources))
+    def write(self, writer: ColumnWriter, to_the_end: bool) -> None:
+        """After their number. The length of a last match that runs `to_the_end` goes unsaid."""
+        said = len(self.lengths) - to_the_end
+        writer.column(self.literal_lengths)
+        writer.column(self.offset_codes, _class_of(self.literal_lengths))
+        writer.column(self.lengths[:said] - SHORTEST, self._length_contexts[:said])
 
     @classmethod
-    def read(cls, reader: ColumnReader, count: int, size: int) -> "Copies":
-        skips = reader.column("the gap before a copy", count, size)
-        sources = reader.column("the distance of a copy", count, size + _RECENT, _class_of(skips))
-        contexts = 3 * _class_of(skips) + _class_of(sources)
-        copies = cls(skips, reader.column("the length of a copy", count, size, contexts), sources)
-        if copies.copied + skips.sum() > size:
-            raise CorruptDataError("damaged: the copies overrun their frame")
-        return copies
+    def read(
+        cls, reader: ColumnReader, count: int, size: int, shortest: int, to_the_end: bool
+    ) -> "Matches":
+        before = reader.column("the literals before a match", count, size)
+        codes = reader.column("the offset of a match", count, 1 << 32, _class_of(before))
+        matches, said = cls(before, np.zeros(count, np.int64), codes), count - to_the_end
+        contexts = matches._length_contexts[:said]
+        matches.lengths[:said] = reader.column("a match's length", said, size, contexts) + shortest
+        left = size - int(before.sum() + matches.lengths.sum())
+        if left < shortest * to_the_end:
+            raise CorruptDataError("damaged: the matches overrun their segment")
+        matches.lengths[said:] = left
+        return matches
+
+
+@dataclass(frozen=True)
+class Parse:
+    """The matches in a stream of `size` bytes."""
+
+    matches: Matches
+    size: int
+
+    @property
+    def n_literals(self) -> int:
+        return self.size - int(self.matches.lengths.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class LZ(Transform[Parse]):
+    NAME = "copies"
+    SUITS_RECORDS = False
+
+    def outputs(self, element: Element) -> Sequence[Element]:
+        require_input(element.width == 8)
+        return (BYTE,)
+
+    def read_side(self, reader: ColumnReader, length: int) -> Parse:
+        (code,) = reader.numbers(the_number_of_matches=2 * (length // SHORTEST))
+        count, to_the_end = (code + 1) // 2, bool(code % 2)
+        return Parse(Matches.read(reader, count, length, SHORTEST, to_the_end), length)
+
+    def write_side(self, writer: ColumnWriter, side: Parse) -> None:
+        matches = side.matches
+        to_the_end = side.size > 0 and side.n_literals == int(matches.literal_lengths.sum())
+        writer.column([2 * len(matches.lengths) - to_the_end])
+        matches.write(writer, to_the_end)
+
+    def lengths(self, side: Parse, length: int) -> Sequence[int]:
+        return (side.n_literals,)
+
+    def forward(self, stream: Stream, side: Parse) -> tuple[Parse, Sequence[Stream]]:
+        (literals,) = self.room(side, stream)
+        matches = side.matches
+        _gather(matches.literal_lengths, matches.lengths, stream.data[0], literals.data[0])
+        return side, (literals,)
+
+    def inverse(self, side: Parse, streams: Sequence[Stream], out: Stream) -> None:
+        columns = side.matches.literal_lengths, side.matches.lengths, side.matches.offset_codes
+        if not _expand(*columns, streams[0].data[0], out.history, out.data[0]):
+            raise CorruptDataError("damaged: a match starts before its frame")
+
+    def describe(self, side: Parse, element: Element) -> list[str]:
+        copied, repeats = side.size - side.n_literals, len(side.matches.lengths)
+        return [f"{counted(copied, 'byte')} copied from earlier, in {counted(repeats, 'repeat')}"]

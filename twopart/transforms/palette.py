@@ -1,115 +1,131 @@
 """Replaces each element by its rank among the distinct values, in as few bits as will do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import U8, U64, ConstU8, kernel
-from twopart.jit.words import at, put
+from twopart.jit.kernel import I32, U8, U64, ConstU8, Word, inline, kernel
+from twopart.jit.words import GOLDEN, at, i64, load_unsigned, put
+from twopart.stream import Element, Stream
+from twopart.transforms.base import Transform, require_input
+from twopart.wording import counted
 
 MAX_COLOURS = 1 << 16
-_TABLED = 2
-"""Elements of up to this many bytes are looked up by value; wider ones are searched for by run."""
 
 
-def _run_starts(elements: NDArray[Any]) -> NDArray[np.intp]:
-    return np.flatnonzero(np.concatenate(([True], elements[1:] != elements[:-1])))
+def empty_slots(count: int) -> I32:
+    """A hash table for `count` values, which finds most at the first try, and holds four times
+    that."""
+    return np.zeros(8 << count.bit_length(), np.int32)
+
+
+@inline
+def slot_of(value: Word, slots: I32, values: U64) -> int:
+    """By linear probing, the slot that holds 1 + the index of `value`, or the empty one for it."""
+    mixed = value * GOLDEN
+    slot = i64(((mixed ^ (mixed >> 32)) * GOLDEN) >> 40) & (len(slots) - 1)
+    while at(slots, slot) and at(values, at(slots, slot) - 1) != value:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
 
 
 @kernel
-def _note_values(data: ConstU8, size: int, present: U8) -> None:
-    for place in range(0, len(data), size):
-        put(present, at(data, place) | (at(data, place + size - 1) << (8 * (size - 1))), 1)
+def _enter(values: U64, slots: I32) -> None:
+    """Enter the distinct `values` in the empty hash table `slots`."""
+    for index in range(len(values)):
+        slots[slot_of(values[index], slots, values)] = index + 1
 
 
 @kernel
-def _pack(ranks: ConstU8, width: int, out: U8) -> None:
-    byte = 0
-    for place in range(len(ranks)):
-        byte = (byte << width) | at(ranks, place)
-        put(out, (place * width) >> 3, byte << ((-(place + 1) * width) & 7))
+def _rank(
+    data: ConstU8, size: int, length: int, values: U64, slots: I32, width: int, out: U8
+) -> bool:
+    """Give `out` the index in `values` of each element, in `width` bits. False if one is missing.
+
+    `data` holds records of `length` elements of `size` bytes, and each starts a new byte of `out`.
+    `slots` is the hash table of `values`, which are as a little-endian load sees them.
+    """
+    filled = 0
+    for first in range(0, len(data), size * length):
+        pending = 0
+        for index in range(length):
+            value = load_unsigned(data, first + size * index, size)
+            rank = at(slots, slot_of(value, slots, values)) - 1
+            if rank < 0:
+                return False
+            if width == 16:
+                put(out, filled + 2 * index, rank)
+                put(out, filled + 2 * index + 1, rank >> 8)
+            else:
+                pending = (pending << width) | rank
+                put(out, filled + (index * width >> 3), pending << ((-(index + 1) * width) & 7))
+        filled += (length * width + 7) >> 3
+    return True
 
 
-@dataclass(frozen=True)
-class Palette:
+@dataclass(frozen=True, eq=False)
+class Palette(Transform[None]):
+    NAME = "palette"
+
     colours: U64
     """Ascending."""
+    element: Element
 
     @classmethod
-    def of(cls, elements: NDArray[Any]) -> "Palette | None":
-        if elements.itemsize <= _TABLED:
-            present = np.zeros(1 << (8 * elements.itemsize), np.uint8)
-            _note_values(elements.view(np.uint8), elements.itemsize, present)
-            stored = np.flatnonzero(present).astype(f"<u{elements.itemsize}")
-            colours = np.sort(stored.view(elements.dtype))
-        else:
-            ordered = np.sort(elements[_run_starts(elements)])
-            colours = ordered[_run_starts(ordered)]
-        return cls(colours.astype(np.uint64)) if len(colours) <= MAX_COLOURS else None
-
-    @cached_property
-    def width(self) -> int:
-        """Bits in a rank: 1, 2, 4, 8 or 16."""
-        return 1 << (max(len(self.colours) - 1, 1).bit_length() - 1).bit_length()
-
-    def ranks(self, elements: NDArray[Any]) -> NDArray[Any] | None:
-        """None if an element is not in the palette."""
-        count = len(self.colours)
-        dtype = np.min_scalar_type(count)
-        if elements.itemsize <= _TABLED:
-            table = np.full(1 << (8 * elements.itemsize), count, dtype)
-            table[self.colours] = np.arange(count)
-            ranks = table[elements]
-            known = ranks.max(initial=0) < count
-        else:
-            starts = _run_starts(elements)[: len(elements)]
-            heads = elements[starts]
-            ranks = np.searchsorted(self.colours[:-1], heads).astype(dtype)
-            known = np.array_equal(self.colours[ranks], heads)
-            ranks = np.repeat(ranks, np.diff(starts, append=len(elements)))
-        return (
-            ranks.astype(np.uint8 if self.width <= 8 else np.uint16, copy=False) if known else None
-        )
-
-    def packed(self, ranks: NDArray[Any]) -> ConstU8:
-        """Most significant bit first."""
-        if self.width >= 8:
-            return ranks.astype(f">u{self.width // 8}", copy=False).view(np.uint8)
-        if self.width == 1:
-            return np.packbits(ranks)
-        out = np.empty((len(ranks) * self.width + 7) // 8, np.uint8)
-        _pack(ranks, self.width, out)
-        return out
-
-    def paint(self, packed: ConstU8, elements: NDArray[Any]) -> None:
-        """Inverse of `ranks` and `packed`. A rank past the palette's end gives its last colour."""
-        colours = self.colours.astype(elements.dtype)
-        if self.width >= 8:
-            colours.take(packed.view(f">u{self.width // 8}"), out=elements, mode="clip")
-            return
-        shifts = np.arange(8 - self.width, -1, -self.width)
-        by_byte = colours.take(
-            (np.arange(256)[:, None] >> shifts) & ((1 << self.width) - 1), mode="clip"
-        )
-        whole, loose = divmod(len(elements), len(shifts))
-        rows = elements[: len(elements) - loose].reshape(whole, len(shifts))
-        by_byte.take(packed[:whole], axis=0, out=rows, mode="clip")
-        if loose:
-            elements[-loose:] = by_byte[packed[whole], :loose]
+    def read(cls, reader: ColumnReader, element: Element) -> Self:
+        require_input(element.width >= 8)
+        (last,) = reader.numbers(the_size_of_the_palette=MAX_COLOURS - 1)
+        colours = np.cumsum(reader.words(last + 1) + np.uint64(1)) - np.uint64(1)
+        if int(colours[-1]) >> element.width or (colours[1:] <= colours[:-1]).any():
+            raise CorruptDataError("damaged: the palette's values are out of range")
+        return cls(colours, element)
 
     def write(self, writer: ColumnWriter) -> None:
         writer.column([len(self.colours) - 1])
         writer.column(np.diff(self.colours, prepend=np.uint64(2**64 - 1)) - np.uint64(1))
 
-    @classmethod
-    def read(cls, reader: ColumnReader, width: int) -> "Palette":
-        (last,) = reader.numbers(the_size_of_the_palette=MAX_COLOURS - 1)
-        colours = np.cumsum(reader.words(last + 1) + np.uint64(1)) - np.uint64(1)
-        if int(colours[-1]) >> width or (colours[1:] <= colours[:-1]).any():
-            raise CorruptDataError("damaged: the palette's values are out of range")
-        return cls(colours)
+    @cached_property
+    def rank(self) -> Element:
+        """Of 1, 2, 4, 8 or 16 bits."""
+        width = 1 << (max(len(self.colours) - 1, 1).bit_length() - 1).bit_length()
+        return Element(width, width > 8)
+
+    def outputs(self, element: Element) -> Sequence[Element]:
+        return (self.rank,)
+
+    @cached_property
+    def _table(self) -> tuple[U64, I32]:
+        stored = self.colours.astype(self.element.dtype).view(f"<u{self.element.size}")
+        values, slots = stored.astype(np.uint64), empty_slots(len(stored))
+        _enter(values, slots)
+        return values, slots
+
+    def forward(self, stream: Stream, side: None) -> tuple[None, Sequence[Stream]] | None:
+        ranks = Stream.empty(stream.records, self.rank, stream.length)
+        given = (stream.data.ravel(), self.element.size, max(stream.length, 1), *self._table)
+        return (None, (ranks,)) if _rank(*given, self.rank.width, ranks.data.ravel()) else None
+
+    def inverse(self, side: None, streams: Sequence[Stream], out: Stream) -> None:
+        """A rank past the palette's end gives its last colour."""
+        colours, (ranks,) = self.colours.astype(self.element.dtype), streams
+        width = self.rank.width
+        if width >= 8:
+            colours.take(ranks.values, out=out.values, mode="clip")
+            return
+        shifts = np.arange(8 - width, -1, -width)
+        by_byte = colours.take(
+            (np.arange(256)[:, None] >> shifts) & ((1 << width) - 1), mode="clip"
+        )
+        whole, loose = divmod(out.length, len(shifts))
+        rows = out.values[:, : out.length - loose].reshape(out.records, whole, len(shifts))
+        by_byte.take(ranks.data[:, :whole], axis=0, out=rows, mode="clip")
+        if loose:
+            out.values[:, -loose:] = by_byte[ranks.data[:, whole], :loose]
+
+    def describe(self, side: None, element: Element) -> list[str]:
+        return [f"a palette of {counted(len(self.colours), 'value')}"]

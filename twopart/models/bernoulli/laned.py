@@ -22,7 +22,9 @@ from twopart.theory.lengths import ideal_body_bits
 _SPARSE = Fraction(1, 32)
 _BYTES_A_LANE = 1500
 """A lane wastes half a byte on average, so this keeps lanes under 0.04% of the body."""
-_TOLERANCE, _FIELD_BYTES = 0.0009, 4
+MOST_EXCESS = 0.0009
+"""The share by which a body on lanes may be over its ideal length."""
+_FIELD_BYTES = 4
 _NEARLY_FAIR = 1 << 25
 """A digit within 2⁻⁷ of ½ is stored as it is, which costs under 0.0002 bits."""
 
@@ -92,7 +94,7 @@ def encode(data: ConstU8, n_bits: int, ones: int, level: Fraction) -> list[Piece
     CoinWriter(writer, level, n_bits - 8 * covered).write(data[covered:])
     body = lanes.encode(slices, n_lanes, probabilities, writer.finish()[0])
     # Never under the ideal either: the choice among models relies on that bound.
-    if body is None or not 0 <= sum(map(len, body)) - ideal <= _TOLERANCE * ideal + _FIELD_BYTES:
+    if body is None or not 0 <= sum(map(len, body)) - ideal <= MOST_EXCESS * ideal + _FIELD_BYTES:
         return None
     return [fields, *body]
 

@@ -1,26 +1,30 @@
 """The Bernoulli two-part code: a bin index, then every bit under that bin's level."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
+from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, Piece
 from twopart.entropy.gaps import count_ones
 from twopart.entropy.range_coder import Reader, Writer
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U8, ConstU8
+from twopart.models.base import Account, Body, Model
 from twopart.models.bernoulli import laned
 from twopart.models.bernoulli.serial import CoinReader, CoinWriter
-from twopart.models.payload import Account, Kind, Payload
+from twopart.stream import Element, Stream
 from twopart.theory.ledger import Ledger
 from twopart.theory.lengths import ideal_body_bits
 from twopart.theory.quantizers import Quantizer, default_bins, header_bits
 
 JEFFREYS, OWN_BINS, LANED = 1, 2, 4
-"""The bits of a payload's variant."""
+"""The bits of a variant."""
+N_VARIANTS = 8
 PIECE = 1 << 20
 """Bytes of a raw codeword's data that are handled at a time."""
 
@@ -98,29 +102,68 @@ def read_codeword(pieces: Iterable[ConstU8], n_bits: int, quantizer: Quantizer) 
     reader.finish()
 
 
-def encode(data: ConstU8, n_bits: int, ones: int, chosen: Bin, one_stream: bool) -> Payload:
-    name, bins = chosen.quantizer.name, chosen.quantizer.bins
-    variant = (JEFFREYS * (name == "jeffreys")) | (OWN_BINS * (bins != default_bins(n_bits)))
-    fields: list[Piece] = [(bins - 1).to_bytes(4, "little")] if variant & OWN_BINS else []
-    body = None if one_stream else laned.encode(data, n_bits, ones, chosen.level)
-    if body is not None:
-        header = (chosen.k - 1).to_bytes((chosen.header_bits + 7) // 8)
-        return Payload(Kind.BERNOULLI, variant | LANED, [*fields, header, *body])
-    codeword = CodewordWriter(chosen, n_bits)
-    codeword.write(data, ones)
-    return Payload(Kind.BERNOULLI, variant, [*fields, codeword.stream.finish()[0]])
+@dataclass(frozen=True)
+class Bernoulli(Model):
+    """Its bin index opens each body, so that one stream is the bare codeword of the theory."""
 
+    variant: int = 0
+    bins: int | None = field(default=None, compare=False)
+    """For encoding with OWN_BINS. A body carries it too."""
 
-def decode(variant: int, cursor: Cursor, out: U8, n_bits: int) -> Account:
-    bins = int.from_bytes(cursor.take(4), "little") + 1 if variant & OWN_BINS else None
-    quantizer = quantizer_for(n_bits, bins, "jeffreys" if variant & JEFFREYS else None)
-    length = header_bits(quantizer.bins)
-    if variant & LANED:
-        chosen = Bin.received(quantizer, int.from_bytes(cursor.take((length + 7) // 8)))
-        body_bits = laned.decode(cursor, out, n_bits, chosen.level)
-    else:
-        reader = Reader(cursor.rest(), length)
-        chosen = Bin.received(quantizer, reader.prefix)
-        CoinReader(reader, chosen.level, n_bits).read(out)
-        body_bits = reader.finish_last() - length
-    return lambda: chosen.ledger(count_ones(out), n_bits, body_bits, not variant & LANED)
+    @classmethod
+    def of(cls, quantizer: Quantizer, n_bits: int, on_lanes: bool) -> "Bernoulli":
+        own_bins = quantizer.bins != default_bins(n_bits)
+        variant = JEFFREYS * (quantizer.name == "jeffreys") | OWN_BINS * own_bins | LANED * on_lanes
+        return cls(variant, quantizer.bins if own_bins else None)
+
+    @classmethod
+    def read(cls, reader: ColumnReader, element: Element) -> Self:
+        return cls(*reader.numbers(the_variant=N_VARIANTS - 1))
+
+    def write(self, writer: ColumnWriter) -> None:
+        writer.column([self.variant])
+
+    def in_one_stream(self) -> "Bernoulli":
+        return replace(self, variant=self.variant & ~LANED)
+
+    def _quantizer(self, n_bits: int, bins: int | None) -> Quantizer:
+        return quantizer_for(n_bits, bins, "jeffreys" if self.variant & JEFFREYS else None)
+
+    def encode(self, stream: Stream, ones: int | None = None) -> list[Body] | None:
+        """`ones` is the number in a lone record, if the caller has counted them."""
+        bodies = [self._encode(row, stream.n_bits, ones) for row in stream.data]
+        return bodies if all(bodies) else None
+
+    def _encode(self, data: ConstU8, n_bits: int, ones: int | None) -> Body:
+        quantizer = self._quantizer(n_bits, self.bins)
+        ones = count_ones(data) if ones is None else ones
+        chosen = Bin.fitted(quantizer, ones, n_bits)
+        fields: Body = [(quantizer.bins - 1).to_bytes(4, "little")] * bool(self.variant & OWN_BINS)
+        if self.variant & LANED:
+            pieces = laned.encode(data, n_bits, ones, chosen.level)
+            header = (chosen.k - 1).to_bytes((chosen.header_bits + 7) // 8)
+            return [*fields, header, *pieces] if pieces else []
+        codeword = CodewordWriter(chosen, n_bits)
+        codeword.write(data, ones)
+        return [*fields, codeword.stream.finish()[0]]
+
+    def decode(self, bodies: Sequence[Piece], out: Stream) -> Account:
+        pairs = zip(bodies, out.data, strict=True)
+        return [self._decode(Cursor(body), row, out.n_bits) for body, row in pairs][0]  # noqa: RUF015
+
+    def _decode(self, cursor: Cursor, out: U8, n_bits: int) -> Account:
+        bins = int.from_bytes(cursor.take(4), "little") + 1 if self.variant & OWN_BINS else None
+        quantizer = self._quantizer(n_bits, bins)
+        length = header_bits(quantizer.bins)
+        if self.variant & LANED:
+            chosen = Bin.received(quantizer, int.from_bytes(cursor.take((length + 7) // 8)))
+            body_bits = laned.decode(cursor, out, n_bits, chosen.level)
+        else:
+            reader = Reader(cursor.rest(), length)
+            chosen = Bin.received(quantizer, reader.prefix)
+            CoinReader(reader, chosen.level, n_bits).read(out)
+            body_bits = reader.finish_last() - length
+        return lambda: chosen.ledger(count_ones(out), n_bits, body_bits, not self.variant & LANED)
+
+    def describe(self, element: Element) -> list[str]:
+        return ["independent bits"]

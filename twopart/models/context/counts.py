@@ -2,15 +2,34 @@
 
 import numpy as np
 
-from twopart.entropy.bitstring import ORIGIN, Strings, top_bits, window
-from twopart.entropy.probability_table import FAIR, MODELLED, Template, context_of, windows_of
-from twopart.jit.kernel import F64, I64, U32, U64, kernel
-from twopart.jit.words import GOLDEN, ONE, ONES, at, i64, leading_zeros, mulhi, put, u64
+from twopart.entropy.bitstring import LEAD, Strings, top_bits, window
+from twopart.entropy.probability_table import (
+    END_WINDOW,
+    FAIR,
+    FIRST_WINDOW,
+    KIND,
+    MODELLED,
+    PHASE_OFFSETS,
+    ROW,
+    context_of,
+    lay_out,
+)
+from twopart.jit.kernel import F64, I64, U64, Word, inline, kernel
+from twopart.jit.words import (
+    GOLDEN,
+    ONE,
+    ONES,
+    at,
+    i64,
+    leading_zeros,
+    mulhi,
+    put,
+    trailing_zeros,
+    u64,
+)
 from twopart.models.context.forest import Forest, leaf_levels
 from twopart.models.context.run_mode import Marks
 from twopart.models.context.tables import leaf_of
-
-_MERGED_TEMPLATE = 20
 
 
 @kernel
@@ -22,11 +41,18 @@ def _select(
     first_word: int,
     number: int,
     stride: int,
+    period: int,
     spacing: float,
     places: I64,
 ) -> int:
-    """Visit about every `spacing`-th word, and list the coded elements in it."""
+    """List in `places` the coded elements of about every `spacing`-th word. Returns how many.
+
+    A place is an element's first bit, times 2¹⁶, plus its index mod `period`. `in_run` and `coded`
+    are the `Marks` of `number` strings of `n_bits`, in elements of `width`, which lie from
+    `first_word` on and `stride` words apart.
+    """
     count, tops, n_words = 0, top_bits(width), (n_bits + 63) >> 6
+    log_width = trailing_zeros(width)
     for visit in range(int(number * n_words / spacing + 0.999)):
         # A place within each stretch of words, so that samples fall in step with no row length.
         first, end = int(visit * spacing), min(int((visit + 1) * spacing), number * n_words)
@@ -39,43 +65,40 @@ def _select(
             if width == 1 and len(in_run):  # A bit that breaks a run is known.
                 left &= ~at(in_run, word)
             left &= ONES << max(64 * index + 64 - n_bits, 0)
+            element = (64 * (word - LEAD - string * stride)) >> log_width
             while left and count < len(places):
                 skip = leading_zeros(left)
-                put(places, count, 64 * word + skip)
+                phase = element + (skip >> log_width)
+                phase = phase % period if period & (period - 1) else phase & (period - 1)
+                put(places, count, ((64 * word + skip) << PHASE_OFFSETS) | phase)
                 left ^= ONE << (63 - skip)
                 count += 1
     return count
 
 
+@inline
+def row_at(words: U64, place: int, plane: int, windows: U64, first: int, end: int) -> Word:
+    """The row of a plane's bit, in the element at a `Sample`'s place."""
+    position, phase = (place >> PHASE_OFFSETS) + plane, place & ((1 << PHASE_OFFSETS) - 1)
+    latest = window(words, position - 1)
+    context = context_of(words, position, latest, phase, windows, first, end)
+    return context | ((at(words, position >> 6) >> (~position & 63)) << 63)
+
+
 @kernel
-def _rows(
-    words: U64, places: I64, phases: I64, plane: int, windows: U64, rows: U64, weights: U32
+def _count_leaves(
+    words: U64, places: I64, planes: I64, windows: U64, nodes: I64, roots: I64, counts: F64
 ) -> None:
-    for index in range(len(places)):
-        position, phase = at(places, index) + plane, at(phases, index) if len(phases) else 0
-        latest = window(words, position - 1)
-        context = context_of(words, position, latest, phase, windows, 0, len(windows))
-        put(rows, index, context | ((at(words, position >> 6) >> (~position & 63)) << 63))
-        put(weights, index, 1)
+    """Add to `counts` the zeros and the ones that reach each node that is a leaf.
 
-
-@kernel
-def _merge(rows: U64, weights: U32, seen: U32) -> int:
-    distinct = 0
-    for row in rows:
-        cell = i64((row << 1) | (row >> 63))
-        put(rows, distinct, row)
-        distinct += at(seen, cell) == 0
-        put(seen, cell, at(seen, cell) + 1)
-    for index in range(distinct):
-        put(weights, index, at(seen, i64((rows[index] << 1) | (rows[index] >> 63))))
-    return distinct
-
-
-@kernel
-def _count_leaves(rows: U64, weights: U32, nodes: I64, root: int, counts: F64) -> None:
-    for index in range(len(rows)):
-        counts[2 * leaf_of(rows[index], nodes, root) + i64(rows[index] >> 63)] += weights[index]
+    They are the bits of `words` at a `Sample`'s `places`. `planes` and `windows` are from
+    `lay_out`, and `nodes` and `roots` are a `Forest`'s.
+    """
+    for row in range(0, len(planes), ROW):
+        own, plane = (planes[row + FIRST_WINDOW], planes[row + END_WINDOW]), row // ROW
+        for index in range(len(places) if planes[row + KIND] == MODELLED else 0):
+            seen = row_at(words, at(places, index), plane, windows, *own)
+            counts[2 * leaf_of(seen, nodes, roots[plane]) + i64(seen >> 63)] += 1
 
 
 class Sample:
@@ -84,38 +107,21 @@ class Sample:
     def __init__(
         self, words: U64, strings: Strings, width: int, period: int, marks: Marks, size: int | None
     ) -> None:
-        self.words, self.width = words, width
+        self.words = words
         elements = strings.number * strings.n_bits // width
         self.population = elements - marks.n_in_run + (marks.n_breaks if width > 1 else 0)
         places = np.empty(elements if size is None else min(elements, 2 * size + 64), np.int64)
         spacing = 1.0 if size is None else max(self.population / size, 1.0)
-        self.places = places[: _select(marks.in_run, marks.coded, width, *strings, spacing, places)]
-        self.scale = max(self.population, 1) / max(len(self.places), 1)
+        count = _select(marks.in_run, marks.coded, width, *strings, period, spacing, places)
+        self.places = places[:count]
+        self.scale = max(self.population, 1) / max(count, 1)
         """How many elements each sampled one stands for."""
-        self._phases = places[:0]
-        if period > 1:
-            offsets = self.places - ORIGIN
-            offsets = offsets % (64 * strings.stride) if strings.stride else offsets
-            self._phases = (offsets >> (width.bit_length() - 1)) % period
-
-    def rows(self, plane: int, offsets: Template) -> tuple[U64, U32]:
-        """Rows and their weights; equal rows are merged if the contexts are few."""
-        count = len(self.places)
-        rows, weights = np.empty(count, np.uint64), np.empty(count, np.uint32)
-        windows = np.array(windows_of(offsets), np.uint64)
-        _rows(self.words, self.places, self._phases, plane, windows, rows, weights)
-        if len(offsets) <= min(_MERGED_TEMPLATE, count.bit_length() + 2):
-            count = _merge(rows, weights, np.zeros(2 << len(offsets), np.uint32))
-        return rows[:count], weights[:count]
 
     def ideal_bits(self, forest: Forest) -> float:
         """−log₂ P(the sampled elements' bits), from the true levels."""
-        nodes, counts = forest.nodes, np.zeros(2 * len(forest.questions))
-        for plane, kind in enumerate(forest.kinds):
-            if kind == MODELLED:
-                _count_leaves(
-                    *self.rows(plane, forest.templates[plane]), nodes, forest.roots[plane], counts
-                )
+        planes, _, windows = lay_out(forest.kinds, forest.templates)
+        counts, roots = np.zeros(2 * len(forest.questions)), np.array(forest.roots)
+        _count_leaves(self.words, self.places, planes, windows, forest.nodes, roots, counts)
         leaves = forest.questions == 0
         levels, (zeros, ones) = leaf_levels()[1], counts.reshape(-1, 2)[leaves].T
         index = forest.node_levels[leaves]

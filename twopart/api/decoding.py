@@ -1,0 +1,124 @@
+"""Decompression of data held in memory."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from bitarray import bitarray
+
+from twopart.api.inputs import packed
+from twopart.api.output import Output
+from twopart.buffers import as_bytes
+from twopart.container.frame import Frame
+from twopart.container.header import Form
+from twopart.container.reader import frames
+from twopart.container.workers import in_order
+from twopart.entropy.fields import Cursor, enough_memory
+from twopart.errors import InputError, LimitError
+from twopart.jit.kernel import U8, ConstU8
+from twopart.models.bernoulli import model as bernoulli
+from twopart.options import (
+    DEFAULT_MAX_SIZE,
+    MAX_RAW_BITS,
+    Options,
+    whole_number,
+)
+
+
+def _listed(blob: Any, threads: int | None, max_size: int | None) -> deque[Frame]:
+    """Every frame, once their declared sizes are known to be within the limit."""
+    Options(threads=threads)
+    listed, size = deque[Frame](), 0
+    for frame in frames(Cursor(as_bytes(blob))):
+        size += frame.output_size
+        if max_size is not None and size > max_size:
+            raise LimitError(f"the output would be over max_size, {max_size} bytes")
+        listed.append(frame)
+    return listed
+
+
+def _consumed(listed: deque[Frame]) -> Iterator[Frame]:
+    """Lets go of each frame, since a decoded one holds its model's tables."""
+    while listed:
+        yield listed.popleft()
+
+
+def _decode_all(listed: deque[Frame], out: U8, threads: int | None) -> None:
+    def jobs() -> Iterator[tuple[Callable[[], None], int, bool]]:
+        end = 0
+        for frame in _consumed(listed):
+            start, end = end, end + frame.output_size
+            yield partial(frame.decode_into, out[start:end]), frame.size, not listed
+
+    for _ in in_order(jobs(), threads):
+        pass
+
+
+def decompress(
+    blob: Any, *, threads: int | None = None, max_size: int | None = DEFAULT_MAX_SIZE
+) -> bytes:
+    """The bytes that were compressed; of an array, its bytes in C order.
+
+    Raises CorruptDataError for damaged data, and LimitError rather than exceed `max_size` bytes.
+    """
+    listed = _listed(blob, threads, max_size)
+    size = sum(frame.output_size for frame in listed)
+    output = Output(size)
+    _decode_all(listed, output.array, threads)
+    return output.finish(size)
+
+
+def joined_bits(pieces: Iterable[tuple[ConstU8, int]], form: Form) -> bitarray:
+    bits = bitarray(endian="big")
+    for data, n_bits in pieces:
+        end = len(bits) + n_bits
+        bits.frombytes(data.data)  # type: ignore[arg-type]
+        del bits[end:]
+    bits = bitarray(bits, "little") if form == Form.LITTLE_BITS else bits
+    # The buffer shows the pad bits too, and only filling the last byte clears them.
+    length = len(bits)
+    bits.fill()
+    del bits[length:]
+    return bits
+
+
+def decompress_bits(
+    blob: Any, *, threads: int | None = None, max_size: int | None = DEFAULT_MAX_SIZE
+) -> bitarray:
+    """The bitarray that was compressed, with its length and bit order; of other data, its bits."""
+    listed = _listed(blob, threads, max_size)
+    form, lengths = listed[0].content.form, [frame.n_bits for frame in listed]
+    jobs = ((frame.decode, frame.size, not listed) for frame in _consumed(listed))
+    decoded = (data for data, _ in in_order(jobs, threads))
+    with enough_memory("the bitarray"):
+        return joined_bits(zip(decoded, lengths, strict=True), form)
+
+
+def decompress_array(
+    blob: Any, *, threads: int | None = None, max_size: int | None = DEFAULT_MAX_SIZE
+) -> np.ndarray[Any, Any]:
+    """The numpy array that was compressed, with its dtype and shape, in C order."""
+    listed = _listed(blob, threads, max_size)
+    content = listed[0].content
+    n_files = sum(frame.last for frame in listed)
+    with enough_memory("the array"):
+        out = np.empty(sum(frame.output_size for frame in listed), np.uint8)
+    _decode_all(listed, out, threads)
+    if content.form != Form.ARRAY or n_files > 1:
+        raise InputError("this was not compressed from one array; use twopart.decompress")
+    return content.array(out, content.shape)
+
+
+def decompress_raw(
+    codeword: Any, n_bits: int, *, bins: int | None = None, quantizer: str | None = None
+) -> bitarray:
+    """Decode a bare codeword, given what the encoder was given. Any bits may follow it."""
+    options = Options(bins=bins, quantizer=quantizer)
+    n_bits = whole_number("n_bits", n_bits, 0, MAX_RAW_BITS)
+    chosen = bernoulli.quantizer_for(n_bits, options.bins, options.quantizer)
+    decoded = bernoulli.read_codeword([packed(codeword).data], n_bits, chosen)
+    bits = joined_bits(((piece, 8 * len(piece)) for piece in decoded), Form.BITS)
+    del bits[n_bits:]
+    return bits

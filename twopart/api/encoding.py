@@ -1,0 +1,82 @@
+"""Compression of data held in memory."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from twopart.api.inputs import Packed, packed
+from twopart.api.output import Output
+from twopart.api.stream_decoding import Tally
+from twopart.api.stream_encoding import write_codeword
+from twopart.buffers import snapshot
+from twopart.container.reader import frames
+from twopart.container.segment import max_payload
+from twopart.encoder.writer import FileWriter
+from twopart.entropy.fields import Cursor, Piece
+from twopart.jit.kernel import ConstU8
+from twopart.models.bernoulli import model as bernoulli
+from twopart.options import (
+    DEFAULT_FRAME_SIZE,
+    Options,
+)
+from twopart.theory.ledger import Ledger
+
+_SMALL = 1 << 20
+
+
+def _pieces(data: ConstU8, size: int) -> Iterator[ConstU8]:
+    return (snapshot(data[start : start + size]) for start in range(0, max(len(data), 1), size))
+
+
+def _codeword(source: Packed, options: Options) -> tuple[bytes, Ledger]:
+    output = Output(max_payload(len(source.data)))
+    pieces = partial(_pieces, source.data, bernoulli.PIECE)
+    ledger = write_codeword(pieces, output.write, options, source.n_bits)
+    return output.finish(), ledger
+
+
+def compress_packed(source: Packed, options: Options) -> bytes:
+    size, step = len(source.data), options.frame_size
+    gathered: list[Piece] = []
+    bound = len(source.content.header) + (size // step + 1) * (max_payload(min(size, step)) + 64)
+    output = Output(bound) if size > _SMALL and step >= _SMALL else None
+    write = output.write if output else gathered.append
+    with closing(FileWriter(write, source.content, options)) as writer:
+        left = source.n_bits
+        for data in _pieces(source.data, step):
+            writer.add(data, min(left, 8 * step), left <= 8 * step)
+            left -= 8 * step
+    return output.finish() if output else b"".join(gathered)  # type: ignore[arg-type]
+
+
+def compress(
+    data: Any,
+    *,
+    model: str = "auto",
+    bins: int | None = None,
+    quantizer: str | None = None,
+    effort: int = 2,
+    frame_size: int = DEFAULT_FRAME_SIZE,
+    threads: int | None = None,
+    raw: bool = False,
+) -> bytes:
+    """Compress bytes, a bitarray or a numpy array.
+
+    `model` is "auto" (the shortest), "bernoulli", "context" or "stored". `bins` (K), `quantizer`
+    ("uniform" or "jeffreys") and `raw` each imply "bernoulli". `raw` gives the bare codeword, which
+    only `decompress_raw` reads. `effort` is 1, 2 or 3. The result does not depend on `threads`.
+    """
+    options = Options(model, bins, quantizer, effort, frame_size, threads, raw)
+    return _codeword(packed(data), options)[0] if raw else compress_packed(packed(data), options)
+
+
+def analyze(data: Any, **options: Any) -> Ledger:
+    """The ledger of `compress(data, **options)`, read from the bytes that it writes."""
+    checked = Options(**options)
+    if checked.raw:
+        return _codeword(packed(data), checked)[1]
+    tally = Tally(checked.threads)
+    blob = compress_packed(packed(data), checked)
+    tally.add(frames(Cursor(blob)))
+    return tally.ledger(len(blob))

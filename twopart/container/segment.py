@@ -1,0 +1,188 @@
+"""A segment: a stretch of a frame, coded under one pipeline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property, partial, reduce
+from operator import add
+from typing import NamedTuple
+
+from twopart.container.pipeline import Pipeline, Sides
+from twopart.entropy.columns import ColumnReader, ColumnWriter
+from twopart.entropy.fields import Cursor, from_the_future, varint
+from twopart.entropy.gaps import count_ones
+from twopart.errors import CorruptDataError
+from twopart.jit.kernel import U8, ConstU8
+from twopart.models.base import Account, Body, Model
+from twopart.models.bernoulli.model import N_VARIANTS, Bernoulli
+from twopart.models.stored import Stored
+from twopart.options import MAX_FRAME_SIZE
+from twopart.stream import BIT, BYTE, Stream
+from twopart.theory.ledger import Ledger
+
+
+class Kind(IntEnum):
+    """What a payload starts with. The two plainest models need no part one to name them."""
+
+    STORED = 0
+    PIPELINE = 1
+    LATEST_PIPELINE = 2
+    BERNOULLI = 8
+    """Plus its variant."""
+
+
+class Ending(IntEnum):
+    """What a segment is the last of."""
+
+    NOTHING = 0
+    FRAME = 1
+    FILE = 2
+    RAGGED_FILE = 3
+    """One whose last byte has unused bits."""
+
+
+def max_payload(size: int) -> int:
+    """The longest payload allowed for a segment of `size` bytes."""
+    return 2 * size + 4096
+
+
+class Coded(NamedTuple):
+    """A segment whose part two is written. Part one waits for what the decoder will hold."""
+
+    n_bits: int
+    pipeline: Pipeline
+    sides: Sides
+    body: Body
+
+    @property
+    def is_plain(self) -> bool:
+        return isinstance(self.pipeline.stage, Stored | Bernoulli)
+
+    def packed(self, latest: Pipeline | None) -> "Packed":
+        """`latest` is the last pipeline that the file has brought."""
+        if isinstance(self.pipeline.stage, Bernoulli):
+            return Packed(Kind.BERNOULLI + self.pipeline.stage.variant, self.n_bits, self.body)
+        if self.is_plain:
+            return Packed(Kind.STORED, self.n_bits, self.body)
+        writer, kind = ColumnWriter(), Kind.LATEST_PIPELINE
+        if not latest or latest.stages != self.pipeline.stages:
+            kind = Kind.PIPELINE
+            self.pipeline.write(writer)
+        self.pipeline.write_sides(writer, self.sides)
+        return Packed(kind, self.n_bits, [writer.finish()[0], *self.body])
+
+
+class Packed(NamedTuple):
+    kind: int
+    n_bits: int
+    payload: Body
+
+    def header(self, ending: Ending) -> bytes:
+        padding = -self.n_bits % 8
+        fields = bytes([(self.kind << 2) | (Ending.RAGGED_FILE if padding else ending)])
+        fields += varint((self.n_bits + 7) // 8) + bytes([padding] if padding else [])
+        return fields if self.kind == Kind.STORED else fields + varint(self.payload_size)
+
+    @property
+    def payload_size(self) -> int:
+        return sum(map(len, self.payload))
+
+    @property
+    def size(self) -> int:
+        """In the file."""
+        return len(self.header(Ending.FILE)) + self.payload_size
+
+
+class Brought:
+    """A pipeline that a segment brought, parsed when a later one first needs it."""
+
+    def __init__(self, payload: ConstU8, read: Callable[[ColumnReader], Pipeline]) -> None:
+        self._payload, self._read = payload, read
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return self._read(ColumnReader(self._payload))
+
+
+PartOne = Callable[[ColumnReader, int, dict[str, int]], tuple[Pipeline, Sides]]
+"""Reads part one for a segment of so many bytes, and notes the bits that each transform takes."""
+
+
+def require_brought(latest: Brought | None) -> Pipeline:
+    if latest is None:
+        raise CorruptDataError("damaged: a model is reused that nothing has brought")
+    return latest.pipeline
+
+
+def _read_part_one(
+    brings: bool, latest: Brought | None, reader: ColumnReader, size: int, costs: dict[str, int]
+) -> tuple[Pipeline, Sides]:
+    pipeline = Pipeline.read(reader, costs) if brings else require_brought(latest)
+    return pipeline, pipeline.read_sides(reader, size, costs)
+
+
+@dataclass
+class Segment:
+    """One that has been read but not yet decoded."""
+
+    n_bits: int
+    payload: ConstU8
+    opening: Model | PartOne
+    """The model of a plain segment, or else how to read the start of the payload."""
+    brings: Brought | None = None
+
+    @classmethod
+    def read(cls, cursor: Cursor, latest: Brought | None, room: int) -> tuple["Segment", bytes]:
+        """The segment, of at most `room` bytes, and its header."""
+        kind, ending = divmod(cursor.byte(), 4)
+        if kind not in tuple(Kind) and kind - Kind.BERNOULLI not in range(N_VARIANTS):
+            raise from_the_future(f"a segment of kind {kind}")
+        n_bits, payload = read_payload(
+            cursor, kind == Kind.STORED, ending == Ending.RAGGED_FILE, room
+        )
+        header = Packed(kind, n_bits, [payload]).header(Ending(ending))
+        if kind == Kind.STORED or kind >= Kind.BERNOULLI:
+            model = Bernoulli(kind - Kind.BERNOULLI) if kind else Stored()
+            return cls(n_bits, payload, model), header
+        brings = kind == Kind.PIPELINE
+        brought = Brought(payload, partial(Pipeline.read, costs={})) if brings else None
+        return cls(n_bits, payload, partial(_read_part_one, brings, latest), brought), header
+
+    @property
+    def size(self) -> int:
+        return (self.n_bits + 7) // 8
+
+    def decode(self, history: ConstU8, out: U8) -> Account:
+        """Fill `out`. `history` is the frame's bytes before it."""
+        if isinstance(model := self.opening, Model):
+            plain = model.decode([self.payload], Stream(out[None], BIT, self.n_bits))
+            return lambda: replace(own := plain(), found=own.found or tuple(model.describe(BIT)))
+        costs: dict[str, int] = {}
+        reader = ColumnReader(self.payload)
+        pipeline, sides = model(reader, len(out), costs)
+        header_bits = reader.finish()
+        part_two = self.payload[(header_bits + 7) // 8 :]
+        accounts = pipeline.decode(sides, [part_two], Stream(out[None], BYTE, len(out), history))
+
+        def account() -> Ledger:
+            parts = reduce(add, (each() for each in accounts))
+            return Ledger(
+                *(parts.model, self.n_bits, count_ones(out), header_bits + parts.header_bits),
+                *(parts.body_bits, 0, parts.ideal_body_bits),
+                transforms=costs,
+                found=("; ".join(pipeline.describe(iter(sides))),),
+            )
+
+        return account
+
+
+def read_payload(
+    cursor: Cursor, stored: bool, ragged: bool, room: int = MAX_FRAME_SIZE
+) -> tuple[int, ConstU8]:
+    """The fields after a segment's first byte: its length in bits, and its payload."""
+    size = cursor.varint("the size of a frame", room)
+    padding = cursor.byte() if ragged else 0
+    if ragged and not (size and 0 < padding < 8):
+        raise CorruptDataError("damaged: the padding is not part of a byte")
+    length = size if stored else cursor.varint("the size of a payload", max_payload(size))
+    return 8 * size - padding, cursor.array(length)

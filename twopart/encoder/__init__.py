@@ -1,0 +1,1 @@
+"""The search for a short code: segment, propose, price, select. No decoder imports it."""

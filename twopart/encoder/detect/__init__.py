@@ -1,0 +1,1 @@
+"""Quick looks at the data. They only ever add candidates."""

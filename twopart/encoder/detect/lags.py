@@ -1,0 +1,120 @@
+"""How many bits differ between the data and itself at each lag, and the lags that stand out."""
+
+import numpy as np
+
+from twopart.encoder import constants
+from twopart.entropy.bitstring import LEAD
+from twopart.jit.kernel import F64, I64, U64, kernel
+from twopart.jit.words import at, funnel, popcount, put
+from twopart.transforms.predict import MAX_CHANNELS
+
+MOST_COLOURS = 4
+"""Up to this many fields are taken for channels more readily, as in a pixel."""
+_SHORTEST_LAG = 8
+_SIDE = 16
+"""A lag is compared with the mean of this many on each side."""
+
+
+@kernel
+def _count_differences(words: U64, places: I64, step: int, sums: I64, totals: F64) -> None:
+    """Give `totals[j]` the bits that differ at a lag of j × `step`, in the `words` at `places`.
+
+    `sums` is room for a count for each word of lag.
+    """
+    reach = len(sums)
+    for shift in range(0, 64, step):
+        for back in range(reach):
+            put(sums, back, 0)
+        for place in places:
+            word, first = words[place], place - reach
+            for index in range(reach):
+                earlier = funnel(at(words, first + index), at(words, first + index + 1), shift)
+                put(sums, index, at(sums, index) + popcount(word ^ earlier))
+        for index in range(reach):
+            put(totals, (64 * (reach - index) - shift) // step, at(sums, index))
+
+
+def busy_places(words: U64, first: int, stop: int, count: int) -> I64:
+    """Up to `count` evenly spread words that differ from the word before."""
+    places: I64 = np.arange(first, stop, ((stop - first) // (16 * count)) | 1)
+    places = places[words[places] != words[places - 1]]
+    if len(places) > count:
+        places = places[np.arange(count) * len(places) // count]
+    return places
+
+
+def differences_at(words: U64, places: I64, step: int, reach: int) -> F64:
+    """By lag, in units of `step` bits, up to `reach` words. Lag 0 repeats lag 1."""
+    totals = np.empty(64 * reach // step + 1)
+    _count_differences(words, places, step, np.empty(reach, np.int64), totals)
+    totals[0] = totals[1]
+    return totals
+
+
+def differences(words: U64, step: int, reach: int, count: int) -> F64:
+    """`differences_at` some `count` places of a whole bit string. A lag must recur a few times."""
+    n_words = len(words) - 2 * LEAD
+    reach = max(min(reach, n_words // constants.FEWEST_ROWS), 1)
+    return differences_at(
+        words, busy_places(words, LEAD + reach, LEAD + n_words, count), step, reach
+    )
+
+
+@kernel
+def _prominence(totals: F64, side: int, strengths: F64) -> float:
+    """Give `strengths` how far each lag of `totals` is below, or above, the `side` lags either way.
+
+    A slope is below one side and above the other, so only a true dip or bump counts. Returns the
+    standard deviation that chance would give.
+    """
+    before = after = spread = mean = 0.0
+    for lag in range(1, _SHORTEST_LAG):
+        before += totals[lag]
+    for lag in range(_SHORTEST_LAG + 1, _SHORTEST_LAG + side):
+        after += totals[lag]
+    for lag in range(_SHORTEST_LAG, len(totals) - side):
+        own = at(totals, lag)
+        after += at(totals, lag + side)
+        left, right = before / min(lag - 1, side), after / side
+        put(strengths, lag, max(min(left, right) - own, own - max(left, right)))
+        before += own - (at(totals, lag - side) if lag > side else 0.0)
+        after -= at(totals, lag + 1)
+        spread += abs(right - own) * (2 * lag >= len(totals))
+        mean += own
+    # A short period makes every lag look noisy, so a binomial's deviation is the bound.
+    count = len(totals) - side - _SHORTEST_LAG
+    return 2.5 * min(spread / count, (mean / count) ** 0.5) + 1
+
+
+def prominent_lags(totals: F64, most: int) -> list[int]:
+    """Up to `most` lags that stand out from those around them, strongest first."""
+    side = min(_SIDE, len(totals) // 4)
+    if side < _SHORTEST_LAG:
+        return []
+    strengths = np.zeros(len(totals))
+    chance = constants.SIGNIFICANT * _prominence(totals, side, strengths)
+    lags = np.flatnonzero(strengths > max(chance, constants.FAINTEST_LAG * strengths.max()))
+    # Among near equals the shortest lag is the true period, and the others its multiples.
+    ranked = lags[np.argsort(-strengths[lags] * lags**-constants.LAG_BIAS)[:64]].tolist()
+    if ranked:
+        strong = lags[strengths[lags] > constants.NEAR_EQUAL * strengths[ranked[0]]]
+        ranked.insert(0, int(strong[ranked[0] % strong == 0][0]))
+    found: list[int] = []
+    for lag in ranked:
+        if all(abs(lag - other) > 2 for other in found):
+            found.append(lag)
+        if len(found) == most:
+            break
+    return found
+
+
+def channels(totals: F64) -> int:
+    """The length of a record whose fields differ more from each other than from their last."""
+    near = totals[1 : MAX_CHANNELS + 1]
+    least, most = near.min(), near.max()
+    lag = int(np.argmax(near <= least + constants.FAINTEST_LAG * (most - least))) + 1
+    # Beside a row's length the lags are nearly as good; beside a record's they are not.
+    is_short = lag <= MOST_COLOURS
+    beside = near[0] if is_short else min(near[0], *totals[lag - 1 : lag + 2 : 2])
+    margin = constants.CHANNEL_DIPS[is_short] * (most - least) + 3 * np.sqrt(most)
+    return lag if beside - near[lag - 1] > margin else 1

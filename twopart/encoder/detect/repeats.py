@@ -1,0 +1,172 @@
+"""A quick look for repeats, at minimizers: places that equal content would both have chosen."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twopart.encoder import constants
+from twopart.encoder.detect.strips import strips_of
+from twopart.jit.kernel import F64, I32, I64, U64, ConstU8, Word, inline, kernel
+from twopart.jit.vectors import load, load_words, maximum, splat, store
+from twopart.jit.words import (
+    GOLDEN,
+    ONE,
+    ONES,
+    ZERO,
+    at,
+    i64,
+    leading_zeros,
+    load_word,
+    popcount,
+    put,
+)
+
+_SIDE = 512
+"""A match is followed this far each way."""
+_LINE_BITS = 16
+
+
+@inline
+def _novel(data: ConstU8, place: int, near: int, far: int) -> Word:
+    """A mask of the 64 bytes from `place` that differ from those both `near` and `far` before."""
+    line = load(data, place)
+    return (line != load(data, max(place - near, 0))) & (line != load(data, max(place - far, 0)))
+
+
+@kernel
+def _follow(data: ConstU8, places: I64, distances: I64, near: int, far: int, novel: I64) -> None:
+    """Give `novel` the novel bytes of the match in `data` at each of `places` and `distances`.
+
+    A byte is novel if it differs from those `near` and `far` before it.
+    """
+    for index in range(len(places)):
+        here, distance, count = places[index], distances[index], 0
+        for place in range(here, min(here + _SIDE, len(data) - 63), 64):
+            unlike = load(data, place) != load(data, place - distance)
+            count += popcount(_novel(data, place, near, far) & (unlike - ONE) & ~unlike)
+            if unlike:
+                break
+        for place in range(here - 64, max(here - _SIDE, distance) - 1, -64):
+            unlike = load(data, place) != load(data, place - distance)
+            count += popcount(
+                _novel(data, place, near, far) & ~(ONES >> leading_zeros(unlike | ONE))
+            )
+            if unlike:
+                break
+        novel[index] = count
+
+
+@kernel
+def _probe(data: ConstU8, key: int, lines: int, lanes: U64, seen: I32, anchors: I64) -> int:
+    """Pick anchors in `data`, and match each with the latest that has the same `key` bytes.
+
+    Each stretch of so many `lines` of 64 bytes gives eight, the places with the greatest hash.
+    `anchors` gets (place, distance or 0) for each that is not in a run.
+    `seen` is an empty hash table, and `lanes` is room for a vector. Returns the number of anchors.
+    """
+    factor, count, n_lines = GOLDEN << (64 - 8 * key), 0, (len(data) - 16) >> 6
+    for first in range(0, n_lines, lines):
+        best = splat(ZERO)
+        for line in range(first, min(first + lines, n_lines)):
+            hashes = load_words(data, 64 * line) * factor
+            for offset in range(1, 8):
+                hashes = maximum(hashes, load_words(data, 64 * line + offset) * factor)
+            best = maximum(best, (hashes & (ONES << _LINE_BITS)) | (line - first))
+        store(lanes, 0, best)
+        for lane in range(8):
+            here = 64 * (first + (i64(at(lanes, lane)) & ((1 << _LINE_BITS) - 1))) + 8 * lane
+            for _ in range(7):
+                here += ((load_word(data, here) * factor) ^ at(lanes, lane)) >> _LINE_BITS != ZERO
+            word = load_word(data, here)
+            if word == load_word(data, here + 8):
+                continue
+            mixed = word * factor
+            slot = i64(((mixed ^ (mixed >> 40)) * GOLDEN) >> 40) & (len(seen) - 1)
+            other = i64(at(seen, slot))
+            put(seen, slot, here)
+            # The anchors of one stretch come in no order.
+            matches = other > 0 and load_word(data, other) * factor == mixed
+            put(anchors, 2 * count, max(here, other) if matches else here)
+            put(anchors, 2 * count + 1, abs(here - other) if matches else 0)
+            count += 1
+    return count
+
+
+class Repeats(NamedTuple):
+    """The anchors of `data` from `first` on."""
+
+    data: ConstU8
+    first: int
+    anchors: I64
+    """A row (place, distance) for each. The distance is 0 if it has no match."""
+
+    @classmethod
+    def of(cls, data: ConstU8, key: int = 8) -> "Repeats":
+        lines = -(-len(data) // (8 * (constants.ANCHORS + (len(data) >> 11)))) or 1
+        room = len(data) // (8 * lines) + 8
+        anchors, seen = np.empty(2 * room, np.int64), np.zeros(2 << room.bit_length(), np.int32)
+        count = _probe(data, key, lines, np.empty(8, np.uint64), seen, anchors)
+        return cls(data, 0, anchors[: 2 * count].reshape(-1, 2))
+
+    def between(self, first: int, stop: int) -> "Repeats":
+        """Their matches may still be earlier."""
+        places = self.anchors[:, 0]
+        return Repeats(self.data[:stop], first, self.anchors[(places >= first) & (places < stop)])
+
+    def savings(self, rate: float, near: int = 1, far: int = 0) -> "Savings":
+        """Against a code of `rate` bits a byte, which sees the bytes `near` and `far` before each.
+
+        Such a code is taken to spend all its bits on the bytes that differ from both.
+        """
+        far, own = far or near, self.data[self.first :]
+        places, distances = self.anchors[self.anchors[:, 1] > 0].T.copy()
+        novel = np.empty_like(places)
+        _follow(self.data, places, distances, near, far, novel)
+        step = (len(own) // constants.ANCHORS) | 1
+        some = np.arange(max(near, far), len(own), step)
+        differ = np.count_nonzero((own[some] != own[some - near]) & (own[some] != own[some - far]))
+        worth = novel * (rate * (len(some) + 1) / (differ + 1))
+        shares = np.maximum(1 - (np.log2(distances) + constants.MATCH_BITS) / (worth + 1e-9), 0)
+        return Savings(places, distances, shares, max(len(self.anchors), 1))
+
+    def common_distance(self, least: int) -> int:
+        """The one of at least `least` that many matches share; or 0."""
+        far = self.anchors[self.anchors[:, 1] >= max(least, 1), 1]
+        distances, counts = np.unique(far, return_counts=True)
+        is_common = len(far) and counts.max() >= max(constants.SIGNIFICANT, len(far) / 4)
+        return int(distances[counts.argmax()]) if is_common else 0
+
+
+class Savings(NamedTuple):
+    """An entry for each anchor that has a match."""
+
+    places: I64
+    distances: I64
+    shares: F64
+    """Of the code around it, which naming the match would save."""
+    n_anchors: int
+
+    @property
+    def are_long(self) -> NDArray[np.bool_]:
+        return self.shares >= constants.LONG_REPEAT
+
+    def total(self, among: NDArray[np.bool_] | None = None) -> float:
+        """The share of the whole code that they would save."""
+        seen = float((self.shares if among is None else self.shares[among]).sum()) / self.n_anchors
+        # A place that is an anchor in one copy is one in the other only about half the time.
+        return seen * (2 - seen)
+
+
+def novelty(data: ConstU8) -> float:
+    """The share of bytes that differ from the one before."""
+    strips = strips_of(data)
+    return (int(np.count_nonzero(strips[:, 1:] != strips[:, :-1])) + 1) / (strips.size + 1)
+
+
+def long_runs(data: ConstU8) -> tuple[float, float]:
+    """About how many runs of 64 bytes or more there are, and the share of the data in them."""
+    lines = data[: len(data) // 64 * 64].view(np.uint64).reshape(-1, 8)
+    step = (len(lines) // constants.ANCHORS) | 1
+    before, now = ((some == some[:, :1]).all(axis=1) for some in (lines[:-1:step], lines[1::step]))
+    return step * (np.count_nonzero(now & ~before) + 1.0), np.count_nonzero(now) / max(len(now), 1)

@@ -1,0 +1,1 @@
+"""Fits each transform and model to a stream, and prices it."""

@@ -1,0 +1,135 @@
+"""Finds LZ77 matches greedily, taking each only if it costs less than the literals it replaces."""
+
+import numpy as np
+
+from twopart.encoder import constants
+from twopart.encoder.plan import Step, Trial, applied
+from twopart.jit.kernel import I32, I64, ConstU8, inline, kernel
+from twopart.jit.words import GOLDEN, at, i64, leading_zeros, load_word, put, trailing_zeros
+from twopart.stream import Stream
+from twopart.transforms.lz import LZ, REPEAT_CODES, SHORTEST, Matches, Parse
+
+_LONG_KEY = 40
+"""The bytes that the longer of the two hashes spans."""
+
+
+@inline
+def _common(data: ConstU8, here: int, distance: int) -> int:
+    """How many bytes from `here` on equal those `distance` earlier."""
+    end = here
+    while end + 8 <= len(data):
+        unlike = load_word(data, end) ^ load_word(data, end - distance)
+        if unlike:
+            return end - here + i64(trailing_zeros(unlike) >> 3)
+        end += 8
+    while end < len(data) and at(data, end) == at(data, end - distance):
+        end += 1
+    return end - here
+
+
+@inline
+def _short_slot(data: ConstU8, here: int, key: int, seen: I32) -> int:
+    """The hash of the `key` bytes at `here`."""
+    return i64(((load_word(data, here) << (64 - 8 * key)) * GOLDEN) >> 40) & (len(seen) - 1)
+
+
+@inline
+def _enter(data: ConstU8, here: int, key: int, seen: I32) -> tuple[int, int]:
+    """Note `here` under a short and a long hash. Returns the distances to the places they held."""
+    word, last = load_word(data, here), len(data) - 8
+    long = (word * GOLDEN) ^ load_word(data, min(here + 12, last))
+    long = (long * GOLDEN) ^ load_word(data, min(here + _LONG_KEY - 8, last))
+    short = _short_slot(data, here, key, seen)
+    slot = i64((long * GOLDEN) >> 40) & (len(seen) - 1)
+    distances = here - at(seen, short), here - at(seen, slot)
+    put(seen, short, here)
+    put(seen, slot, here)
+    return distances
+
+
+@kernel
+def _find(
+    data: ConstU8,
+    oldest: int,
+    start: int,
+    novel_bits: float,
+    run_bits: float,
+    cycle: int,
+    seen: I32,
+    found: I64,
+) -> int:
+    """List in `found` (literal length, length, offset code) for the matches in `data` from `start`.
+
+    They may reach back to `oldest`, and their lengths are multiples of `cycle`. A literal is taken
+    to cost `run_bits` if it equals the byte before, else `novel_bits`. `seen` is an empty hash
+    table. Returns the number of matches.
+    """
+    key = int(min(max(3 * constants.MATCH_BITS / novel_bits, SHORTEST), 8))
+    for place in range(oldest, min(start, len(data) - 8), 3):
+        _enter(data, place, key, seen)
+    count, done, here, latest, earlier = 0, start, start, 1, 1
+    while here + 8 <= len(data) and 3 * count < len(found):
+        short, long = _enter(data, here, key, seen)
+        best, best_distance, best_first, best_end, longest = 0.0, 0, 0, 0, 0
+        for distance in (latest, earlier, short, long):
+            ahead = _common(data, here, distance) if 0 < distance <= here else 0
+            if ahead < 2 or distance == best_distance:
+                continue
+            first, floor = here, max(done, distance)
+            while first > floor and at(data, first - 1) == at(data, first - 1 - distance):
+                first -= 1
+            length, longest = here + ahead - first, max(longest, ahead)
+            length -= length % cycle if cycle > 1 else 0
+            is_known = (distance == latest) | (distance == earlier)
+            naming = constants.MATCH_BITS + (0 if is_known else 66 - leading_zeros(distance))
+            if length < SHORTEST or length * novel_bits - naming <= best:
+                continue
+            novel = 0
+            for place in range(first, first + length):
+                novel += at(data, place) != at(data, place - 1)
+            worth = novel * novel_bits + (length - novel) * run_bits - naming
+            if worth > best:
+                best, best_distance, best_first, best_end = worth, distance, first, first + length
+        if not best_distance:
+            # Steps lengthen where nothing matches. A match that is stepped into is followed back.
+            step = 1 + min((here - done) >> constants.PATIENCE, 15)
+            for place in range(here + 1, min(here + step, len(data) - 8)):
+                put(seen, _short_slot(data, place, key, seen), place)
+            here += max(step, longest - 8)
+            continue
+        code = 1 if best_distance == earlier else best_distance - 1 + REPEAT_CODES
+        found[3 * count], found[3 * count + 1] = best_first - done, best_end - best_first
+        found[3 * count + 2] = 0 if best_distance == latest else code
+        if best_distance != latest:
+            latest, earlier = best_distance, latest
+        count, done, here = count + 1, best_end, max(best_end, here + 1)
+    return count
+
+
+def fit_matches(
+    frame: ConstU8,
+    oldest: int,
+    novel_bits: float,
+    run_bits: float,
+    cycle: int,
+    first: int,
+    stream: Stream,
+    trial: Trial,
+) -> Step | None:
+    """For the stream that ends `frame`. Bytes before `first` in the file stay literals.
+
+    The other arguments are as `_find` takes them.
+    """
+    found = np.empty(3 * (stream.length // (2 * SHORTEST) + 1), np.int64)
+    seen = np.zeros(1 << min((len(frame) - oldest).bit_length() + 1, 22), np.int32)
+    head = max(first - trial.start, 0)
+    count = _find(
+        frame, oldest, len(frame) - stream.length + head, novel_bits, run_bits, cycle, seen, found
+    )
+    if not count:
+        return None
+    found[0] += head
+    parse = Parse(Matches(*found[: 3 * count].reshape(-1, 3).T.copy()), stream.length)
+    time = constants.NS_A_MATCH * count / stream.length
+    step = applied(LZ(), time, stream, trial, lambda *_: parse)
+    return step and step._replace(again=None)

@@ -1,0 +1,49 @@
+"""Segments under the two plain models. They are compared by the bytes really written."""
+
+from twopart.container.pipeline import Pipeline
+from twopart.container.segment import Coded, Packed
+from twopart.jit.kernel import ConstU8
+from twopart.models.bernoulli.laned import MOST_EXCESS
+from twopart.models.bernoulli.model import Bernoulli, Bin, quantizer_for
+from twopart.models.stored import Stored
+from twopart.stream import BIT, Stream
+from twopart.theory.quantizers import QUANTIZERS, Quantizer
+
+_SHORTFALL = 0.01
+"""No Bernoulli body is further under its ideal length than this."""
+
+
+def stored(data: ConstU8, n_bits: int) -> Packed:
+    return Coded(n_bits, Pipeline(Stored()), [], [data]).packed(None)
+
+
+def bernoulli(
+    data: ConstU8, n_bits: int, quantizer: Quantizer, on_lanes: bool, ones: int | None = None
+) -> Packed:
+    model, stream = Bernoulli.of(quantizer, n_bits, on_lanes), Stream(data[None], BIT, n_bits)
+    if not (bodies := model.encode(stream, ones)):
+        return bernoulli(data, n_bits, quantizer, False, ones)
+    return Coded(n_bits, Pipeline(model), [], bodies[0]).packed(None)
+
+
+def shortest(
+    data: ConstU8, n_bits: int, ones: int, on_lanes: bool, rival: list[Packed] | None
+) -> list[Packed]:
+    """`rival`, unless one plain segment is shorter. A code that cannot win is not written."""
+    best = min(filter(None, ([stored(data, n_bits)], rival)), key=size_of)
+    bounds = {}
+    for name in QUANTIZERS:
+        quantizer = quantizer_for(n_bits, None, name)
+        bounds[quantizer] = Bin.fitted(quantizer, ones, n_bits).ideal_bits(ones, n_bits)
+        # The default quantiser must be beaten to the byte. The other is spared a second coding.
+        if on_lanes and name != QUANTIZERS[0]:
+            bounds[quantizer] *= 1 + MOST_EXCESS
+    header = stored(data, n_bits).size - len(data) + 1
+    for quantizer in sorted(bounds, key=bounds.__getitem__):
+        if bounds[quantizer] <= 8 * (size_of(best) - header - 1) + _SHORTFALL:
+            best = min(best, [bernoulli(data, n_bits, quantizer, on_lanes, ones)], key=size_of)
+    return best
+
+
+def size_of(segments: list[Packed]) -> int:
+    return sum(segment.size for segment in segments)

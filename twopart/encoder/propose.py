@@ -1,0 +1,141 @@
+"""The candidates for a segment. Hints and detectors add to them, and nothing here removes one."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from twopart.encoder import constants
+from twopart.encoder.detect.repeats import Savings, long_runs, novelty
+from twopart.encoder.fit.block_sort import fit_block_sort
+from twopart.encoder.fit.context.model import fit_context, fit_markov
+from twopart.encoder.fit.elements import fit_elements
+from twopart.encoder.fit.matches import fit_matches
+from twopart.encoder.fit.palette import fit_palette
+from twopart.encoder.fit.plain import fit_bernoulli, fit_stored
+from twopart.encoder.fit.predictor import fit_difference, fit_predictor, fit_row_difference
+from twopart.encoder.layout import Geometry, Layout
+from twopart.encoder.plan import Candidate, Fit, Plan, chain
+from twopart.encoder.price import Cost, Effort
+from twopart.encoder.span import Span
+from twopart.stream import BIT, BYTE
+
+_CHAINS = (
+    (fit_context,),
+    (fit_predictor, fit_context),
+    (fit_difference, fit_context),
+    (fit_row_difference, fit_context),
+)
+"""What may follow a layout's elements, with or without a palette. A fitter may decline."""
+
+PLAIN = [Candidate(Layout(), fit_stored), Candidate(Layout(), fit_bernoulli)]
+BYTES = Candidate(Layout(), fit_context)
+SORTED = Candidate(Layout(), chain(fit_block_sort, fit_context))
+
+
+def local_candidates(layouts: Sequence[Layout], start: int) -> Iterator[Candidate]:
+    """Those that look only at an element's surroundings, so that an excerpt can judge them."""
+    for layout in layouts:
+        as_it_is = layout.element == BYTE and not layout.geometry.row and layout.first <= start
+        for ranks in ((), (fit_palette,)):
+            for steps in _CHAINS:
+                yield Candidate(layout, chain(*(fit_elements,)[as_it_is:], *ranks, *steps))
+    # A Markov chain has no rows or lags, so one is enough for each order of bits.
+    for layout in dict.fromkeys(own._replace(geometry=Geometry()) for own in layouts):
+        if layout.element.width == 1:
+            yield Candidate(layout, chain(fit_elements, fit_markov))
+
+
+def distant_candidates(span: Span, best: Candidate) -> Iterator[Candidate]:
+    """Contexts at a lag that is too long for the layouts to have seen, if many repeats share
+    one."""
+    distance = span.repeats.common_distance(len(span) // constants.FEWEST_ROWS)
+    distance = distance or span.repeats.common_distance(8 * constants.LAG_REACH)
+    if not distance:
+        return
+    yield Candidate(Layout(BIT, Geometry(row=8 * distance)), chain(fit_elements, fit_context))
+    layout, width = best.layout, best.layout.element.width
+    if best not in PLAIN and not 8 * distance % width:
+        lags = (8 * distance // width, *layout.geometry.lags)
+        yield best._replace(layout=layout._replace(geometry=layout.geometry._replace(lags=lags)))
+
+
+def savings(span: Span, best: Candidate, cost: Cost, discount: float) -> list[Savings]:
+    """From repeats, and from short ones, if their bytes cost `discount` times the best's
+    average."""
+    layout, rate = best.layout, discount * cost.bits / len(span)
+    seen = layout.cycle, layout.geometry.row * layout.element.width // 8
+    return [repeats.savings(rate, *seen) for repeats in (span.repeats, span.short_repeats)]
+
+
+def rebased(candidate: Candidate, start: int) -> Candidate:
+    """For the literals of the span at `start`, whose elements keep their alignment."""
+    layout = candidate.layout
+    return candidate._replace(layout=layout._replace(first=layout.head(start)))
+
+
+class Matching:
+    """What LZ may do for a span, beside the best candidate so far."""
+
+    def __init__(self, span: Span, best: Candidate, cost: Cost, effort: Effort) -> None:
+        self._is_sorted = best == SORTED
+        discount = constants.REPEAT_DISCOUNTS[self._is_sorted]
+        self._savings = savings(span, best, cost, discount)
+        self._rate = discount * cost.bits / len(span)
+        # Matches of whole elements keep the literals aligned, if that is worth anything.
+        self._cycle = (
+            best.layout.cycle if cost.bits < 8 * len(span) * (1 - constants.CUT_DOUBT) else 1
+        )
+        found, self._first = self._savings[0], best.layout.first
+        self._reaches_back = (found.places - found.distances < span.first)[found.shares > 0].any()
+        # Long runs cost few bits under any model, but a match is the quickest way to decode one.
+        runs, share = long_runs(span.data)
+        time = effort.time_price(cost.bits, len(span)) * cost.nanoseconds
+        naming = 3 * constants.MATCH_BITS * runs
+        gain = share if best in PLAIN else constants.CUT_DOUBT + (time - naming) / (cost.bits + 1)
+        self._from_runs = gain if share > constants.WORTH_A_TRY else 0
+        bare = span.repeats.savings(8)
+        self.is_quick = bare.total() > 0.5 and bare.shares.mean() > constants.ALL_REPEATS
+        """Whether the data is nearly all long matches. Then a try costs little, and often wins."""
+        if self.is_quick and not self._is_sorted:
+            self._rate, self._from_runs = max(self._rate, novelty(span.data)), constants.CUT_DOUBT
+
+    def promise(self, distance: int) -> float:
+        """The share that it may save by runs, and by matches from further back than this."""
+        # A block sort has the short repeats already.
+        return max(self._from_runs, 0) + max(
+            own.total((own.distances > distance) & (own.are_long | (not self._is_sorted)))
+            for own in self._savings
+        )
+
+    def candidate(self, literals: Plan, span: Span) -> Candidate:
+        rate = self._rate / novelty(span.data)
+        how = (
+            0 if self._reaches_back else span.first,
+            rate,
+            rate * (self._from_runs > 0),
+            self._cycle,
+            self._first,
+        )
+        return Candidate(
+            Layout(), chain(partial(fit_matches, span.frame[: span.stop], *how), literals)
+        )
+
+
+def matching(
+    span: Span, local: tuple[Candidate, Fit], best: tuple[Candidate, Fit], effort: Effort
+) -> Iterator[Matching]:
+    """LZ in place of a block sort, if it may gain as much; or else LZ for what that leaves."""
+    instead = Matching(span, local[0], local[1].cost, effort)
+    # Between repeats that are nearly noise, a sort gains nothing from contexts that LZ would miss.
+    is_noisy = local[1].cost.bits > constants.NOISY * len(span) * novelty(span.data)
+    gained = 0 if is_noisy else 1 - best[1].cost.bits / local[1].cost.bits
+    if (
+        instead.is_quick
+        or constants.SORT_OPTIMISM * instead.promise(0) > gained + constants.WORTH_A_TRY
+    ):
+        yield instead
+    if (
+        best[0] == SORTED
+        and (besides := Matching(span, SORTED, best[1].cost, effort)).promise(0)
+        > constants.WORTH_A_TRY
+    ):
+        yield besides

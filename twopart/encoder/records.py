@@ -1,0 +1,62 @@
+"""Fits one pipeline to many records, by the same search as for a segment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from twopart.container.header import Content
+from twopart.container.pipeline import Pipeline
+from twopart.encoder import constants, hints
+from twopart.encoder.layout import Layout
+from twopart.encoder.price import Effort
+from twopart.encoder.select import first_round, race
+from twopart.encoder.span import Span
+from twopart.jit.kernel import ConstU8
+from twopart.stream import Stream
+
+
+@dataclass(frozen=True, eq=False)
+class _Records(Span):
+    """Records of `size` bytes, end to end."""
+
+    size: int
+
+    @cached_property
+    def stream(self) -> Stream:
+        return Stream.of_bytes(self.data.reshape(-1, self.size))
+
+    def excerpt(self, budget: int, layouts: Sequence[Layout]) -> Stream:
+        step = len(self) // (constants.EXCERPT_BYTES * budget)
+        rows = self.stream.data[:: max(step, 1)]
+        return self.stream if step < 2 or len(rows) < 2 else Stream.of_bytes(rows.copy())
+
+
+def _within_records(layout: Layout, size: int, alike: bool) -> Layout:
+    """A record knows nothing of the one before it. If they are `alike` in length, it knows its
+    place."""
+    count, geometry = 8 * size // layout.element.width, layout.geometry
+    row, *lags = [lag for lag in (geometry.row, *geometry.lags) if 0 < lag < count] or [0]
+    channels = 1 if count % geometry.channels else geometry.channels
+    period = count if alike and count <= constants.PLACED_ELEMENTS else channels
+    geometry = geometry._replace(channels=channels, row=row, lags=tuple(lags), period=period)
+    return layout._replace(geometry=geometry, first=0)
+
+
+def fit_records(records: list[ConstU8], content: Content, level: int) -> Pipeline:
+    """Records of several lengths are fitted as if they were one."""
+    sizes, joined = set(map(len, records)), np.concatenate(records)
+    alike = len(sizes) == 1 and len(records) > 1
+    known = [hint._replace(stop=len(joined)) for hint in hints.of_content(content)]
+    size = max(sizes) if alike else len(joined)
+    span = _Records(joined, 0, 0, len(joined), known, size)
+    vars(span)["layouts"] = [
+        _within_records(layout, max(sizes), alike)
+        for layout in span.layouts
+        if not any(own % layout.element.size for own in (layout.first, *sizes))
+    ]
+    # Part one is sent once, so candidates are compared on enough data for large trees to show.
+    effort = Effort.of(level)
+    effort = effort._replace(budget=constants.GROWTH * effort.budget)
+    return race(span, first_round(span, effort), effort)[0].fit.finish().pipeline

@@ -1,0 +1,137 @@
+"""Cuts a frame where the data changes kind, if the cut repays a second part one."""
+
+import math
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from twopart.encoder import constants, hints, propose
+from twopart.encoder.detect.changes import Changes, Cut
+from twopart.encoder.plan import Candidate
+from twopart.encoder.price import Effort
+from twopart.encoder.select import first_budget, first_round, priced, race
+from twopart.encoder.span import Span
+from twopart.stream import Stream
+
+
+def _proposed(frame: Span, changes: Changes | None) -> tuple[Span, list[Cut]]:
+    """The frame with any hints found on the way, and the cuts that they and `changes` suggest."""
+    known, cuts = list(frame.frame_hints), []
+    for cut in changes.cuts() if changes else ():
+        assert changes
+        place, reach = frame.origin + cut.place, int(changes.block_size)
+        found = hints.of_headers(frame.frame, frame.origin, range(place - reach, place + reach))
+        known += [hint for hint in found if hint not in known]
+        if not any(abs(end - place) < reach for hint in known for end in (hint.start, hint.stop)):
+            cuts.append(cut)
+    ends = {end - frame.origin for hint in known for end in (hint.start, hint.stop)}
+    kept, shortest = [Cut(0, math.inf, 0, False)], constants.SHORTEST_SEGMENT
+    for cut in sorted([*cuts, *(Cut(end, math.inf, 0, False) for end in ends)]):
+        if kept[-1].place + shortest <= cut.place <= len(frame) - shortest:
+            kept.append(cut)
+        elif cut.place < kept[-1].place + shortest:
+            kept[-1] = kept[-1]._replace(
+                gain=max(kept[-1].gain, cut.gain), share=max(kept[-1].share, cut.share)
+            )
+    return frame if len(known) == len(frame.frame_hints) else replace(
+        frame, frame_hints=known, whole=frame
+    ), kept[1:]
+
+
+class _Pair(NamedTuple):
+    """Neighbours that may be cut apart."""
+
+    left: Span
+    right: Span
+    effort: Effort
+
+    def _needed(self, right_bits: float) -> float:
+        """The gain that pays for a cut. Matches can reach across one, but a block sort cannot."""
+        found = self.right.repeats.savings(right_bits / len(self.right))
+        sources = found.places - found.distances
+        across = ~found.are_long & (sources < self.right.first) & (sources >= self.left.first)
+        return right_bits * found.total(across) + constants.SEGMENT_BITS
+
+    def on_excerpts(self, candidates: list[Candidate]) -> tuple[bool, float]:
+        """Whether they cost less apart; and the lesser side's share of their cost."""
+        left, right, effort = self
+        rivals, budget = (
+            [*dict.fromkeys(candidates), *propose.PLAIN],
+            2 * first_budget(left.between(left.first, right.stop), effort),
+        )
+        layouts = [candidate.layout for candidate in rivals]
+        # Each price is of the same bytes, so that how they differ from the rest drops out.
+        ours, theirs = (span.excerpt(budget, layouts).data[0] for span in (left, right))
+        ours = ours[
+            : len(ours) - (len(ours) - len(left)) % math.lcm(*(own.cycle for own in layouts))
+        ]
+        both = np.concatenate((ours, theirs))
+        scale, prices = 2 * (len(left) + len(right)) / len(both), []
+        for span, data in ((left, ours), (right, theirs), (left, both)):
+            own = 2 * budget * len(data) // len(both) + 1
+            best = priced(rivals, span, Stream.of_bytes(data), effort, own, scale)[0]
+            prices.append(best.price / scale)
+        # The loss from sharing a model grows with both sides, so the lesser scale gives its least.
+        scales = np.array([len(left) / len(ours), len(right) / len(theirs)])
+        doubt = constants.MATERIAL * prices[2] + best.fit.cost.doubt / scale / 2
+        gain = (prices[2] - doubt - prices[0] - prices[1]) * scales.min()
+        apart = scales * prices[:2]
+        return gain > self._needed(apart[1]), apart.min() / apart.sum()
+
+    def as_wholes(self) -> bool:
+        """The same, on all their bytes. Like data has large trees and far lags to lose by a cut."""
+        left, right, effort = self
+        both = left.between(left.first, right.stop)
+        finalists = (race(span, first_round(span, effort), effort)[0] for span in (left, right))
+        rivals = [*dict.fromkeys(own.candidate for own in finalists), propose.BYTES]
+        ours, theirs, joint = (
+            priced(rivals, span, span.stream, effort, effort.budget * len(span) // len(both) + 1)[0]
+            for span in (left, right, both)
+        )
+        gain = joint.price - joint.fit.cost.doubt / 2 - ours.price - theirs.price
+        return gain > self._needed(theirs.price)
+
+
+def _likeliest(span: Span, effort: Effort) -> list[Candidate]:
+    return [] if span.looks_independent else [first_round(span, effort)[0].candidate]
+
+
+def _are_alike(one: Candidate, other: Candidate) -> bool:
+    ours, theirs = (own.layout for own in (one, other))
+    near_rows = abs(ours.geometry.row - theirs.geometry.row) <= 2 * ours.geometry.channels
+    return one.plan == other.plan and ours.element.width == theirs.element.width and near_rows
+
+
+def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
+    """On ever more evidence: under the frame's likeliest plan, under each side's, and in full."""
+    is_plain_to_see = cut.share > constants.CLEAR_CUT
+    if cut.gain < math.inf and not is_plain_to_see:
+        gains, share = pair.on_excerpts(_likeliest(frame, pair.effort))
+        if not gains and (cut.same_code or share < constants.CUT_DOUBT):
+            return False
+    likeliest = _likeliest(pair.left, pair.effort) + _likeliest(pair.right, pair.effort)
+    are_alike = len(likeliest) == 2 and _are_alike(*likeliest)
+    return (is_plain_to_see or pair.on_excerpts(likeliest)[0]) and (
+        not are_alike or pair.as_wholes()
+    )
+
+
+def segments(frame: Span, changes: Changes | None, effort: Effort) -> list[Span]:
+    """Cuts are tried from the strongest down, until more have failed to pay than have paid."""
+    frame, cuts = _proposed(frame, changes)
+    piece = cache(frame.between)
+    bounds, kept, failures = [0, *(cut.place for cut in cuts), len(frame)], [0, len(frame)], 0
+    for cut in sorted(cuts, key=lambda cut: -cut.gain)[: constants.BLOCKS]:
+        index = bounds.index(cut.place)
+        sides = piece(bounds[index - 1], cut.place), piece(cut.place, bounds[index + 1])
+        if _repays(_Pair(*sides, effort), cut, frame):
+            kept.append(cut.place)
+            continue
+        del bounds[index]
+        failures += cut.gain < math.inf
+        if failures > len(kept) - 2:
+            break
+    return [piece(first, stop) for first, stop in pairwise(sorted(kept))]

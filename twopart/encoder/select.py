@@ -1,0 +1,202 @@
+"""Successive halving: candidates are priced on ever larger samples, and the dearest drop out."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import NamedTuple
+
+from twopart.encoder import constants, propose
+from twopart.encoder.plan import Candidate, Code, Fit, Trial
+from twopart.encoder.price import Effort
+from twopart.encoder.span import Span
+from twopart.stream import Stream
+
+_PRICE = attrgetter("price")
+
+
+class Priced(NamedTuple):
+    price: float
+    candidate: Candidate
+    fit: Fit
+
+
+def priced(
+    candidates: Iterable[Candidate],
+    span: Span,
+    stream: Stream,
+    effort: Effort,
+    budget: int,
+    scale: float = 0,
+) -> list[Priced]:
+    """Those that apply, cheapest first. `stream` is the span's, or an excerpt of it.
+
+    Prices are for `scale` times the stream: by default, for the span.
+    """
+    scale = scale or (1.0 if stream is span.stream else len(span) / stream.data.size)
+    steps: dict[object, object] = {}
+    found, size = [], span.stands_for or round(scale * stream.data.size)
+    for candidate in candidates:
+        trial = Trial(candidate.layout, effort, budget, span.start, size, scale, steps)
+        if fit := candidate.plan(stream, trial):
+            found.append(Priced(trial.price(fit.cost), candidate, fit))
+    return sorted(found, key=_PRICE)
+
+
+def first_budget(span: Span, effort: Effort) -> int:
+    """Two rounds before the last. A small input gets less, so that its time is small too."""
+    return min(effort.budget, math.isqrt(effort.budget * 8 * len(span))) // constants.GROWTH**2 + 1
+
+
+def first_round(span: Span, effort: Effort) -> list[Priced]:
+    """Every local candidate, on the smallest sample. A span remembers it."""
+    if effort not in span.first_rounds:
+        budget = first_budget(span, effort)
+        candidates = propose.local_candidates(span.layouts, span.start)
+        excerpt = span.excerpt(budget, span.layouts)
+        span.first_rounds[effort] = priced(candidates, span, excerpt, effort, budget)
+    ranked: list[Priced] = span.first_rounds[effort]
+    return ranked
+
+
+def _still_in(ranked: list[Priced], error: float) -> list[Candidate]:
+    """The cheapest few that a larger sample may yet show to be the best, by enough to matter."""
+    bound = ranked[0].price * (1 + error - constants.MATERIAL)
+    close = [own.candidate for own in ranked[1:] if own.price - own.fit.cost.doubt < bound]
+    return [ranked[0].candidate, *close[: constants.GROWTH - 1 if error else 1]]
+
+
+def _far_sighted(ranked: list[Priced], finalists: list[Candidate], window: int) -> list[Candidate]:
+    """The best candidate with a lag too long for an excerpt's window, unless a finalist has it."""
+
+    def unseen(candidate: Candidate) -> set[int]:
+        (_, row, lags, _), width = candidate.layout.geometry, candidate.layout.element.width
+        return {lag * width for lag in (row, *lags) if lag * width > 8 * window}
+
+    covered = set[int]().union(*map(unseen, finalists))
+    near = [own for own in ranked if own.price < ranked[0].price * (1 + constants.UNSEEN_LAG)]
+    return [own.candidate for own in near if unseen(own.candidate) - covered][:1]
+
+
+def race(span: Span, candidates: list[Priced], effort: Effort) -> list[Priced]:
+    """The last few of the local `candidates`, as the first round ranks them, on the whole span."""
+    budget = first_budget(span, effort)
+    racing = _still_in(candidates, constants.SAMPLING_ERROR / math.sqrt(budget))
+    window = span.window(budget, span.layouts)
+    while len(racing) > 1 and 2 * (budget := budget * constants.GROWTH) < min(
+        effort.budget, 8 * len(span)
+    ):
+        excerpt = span.excerpt(budget, [own.layout for own in racing])
+        if ranked := priced(racing, span, excerpt, effort, budget):
+            racing = _still_in(ranked, 0)
+    racing += _far_sighted(candidates, racing, window)
+    return _first_that_apply(racing, candidates, span, effort)
+
+
+def _first_that_apply(
+    finalists: list[Candidate], ranked: list[Priced], span: Span, effort: Effort
+) -> list[Priced]:
+    """A palette may suit an excerpt and not the whole. If all fail so, the next in rank runs."""
+    reserves = [[own.candidate] for own in ranked if own.candidate not in finalists]
+    groups = (finalists, *reserves, [propose.BYTES])
+    return next(
+        filter(None, (priced(own, span, span.stream, effort, effort.budget) for own in groups))
+    )
+
+
+def _keeps_up(
+    rival: Callable[[Span], Candidate],
+    further: Callable[[int], float],
+    span: Span,
+    best: Priced,
+    effort: Effort,
+) -> bool:
+    """Whether a slow rival, which gains from repeats, keeps up with the best on growing pieces.
+
+    `further` gives the share that it may gain from repeats that are more than so far apart.
+    """
+    size = max(min(constants.FIRST_PIECE, len(span) // 8), constants.WINDOW_BYTES)
+    while constants.GROWTH * size <= len(span):
+        piece, hope = span.middle(size), further(size)
+        how = piece, piece.stream, effort, first_budget(span, effort), len(span) / len(piece)
+        ours, theirs = (priced([own], *how) for own in (best.candidate, rival(piece)))
+        behind = 1 - ours[0].price / theirs[0].price if ours and theirs else 0
+        if behind < -constants.MATERIAL or hope - behind < constants.WORTH_A_TRY:
+            return behind < -constants.MATERIAL
+        if hope > constants.GROWTH * behind + constants.DRIFT:
+            break
+        size *= constants.GROWTH
+    return True
+
+
+def _with_repeats(span: Span, ranked: list[Priced], effort: Effort, matches: bool) -> list[Priced]:
+    """The ranking, with a block sort and, if allowed, LZ in it, where those promise to gain."""
+    local = ranked[0]
+
+    def with_rival(rival: Candidate) -> list[Priced]:
+        return sorted(
+            ranked + priced([rival], span, span.stream, effort, effort.budget), key=_PRICE
+        )
+
+    def for_literals(stream: Stream, trial: Trial) -> Fit | None:
+        """The literals are much like the data, so only its likeliest candidates are tried again."""
+        if not stream.length:
+            return propose.PLAIN[0].plan(stream, trial)
+        literals = replace(Span.of(stream.data[0]), stands_for=len(span))
+        likeliest = (local, first_round(span, effort)[0])
+        rivals = [propose.rebased(own.candidate, span.start) for own in likeliest]
+        rivals = [*dict.fromkeys([*propose.PLAIN, *rivals, propose.BYTES])]
+        if not trial.is_whole:
+            return priced(rivals, literals, literals.stream, effort, trial.budget, trial.scale)[
+                0
+            ].fit
+        budget = constants.GROWTH * first_budget(literals, effort)
+        excerpt = literals.excerpt(budget, [own.layout for own in rivals])
+        some = priced(rivals, literals, excerpt, effort, budget)
+        some = _first_that_apply(
+            [*dict.fromkeys(propose.PLAIN + _still_in(some, 0))], some, literals, effort
+        )
+        return _with_repeats(literals, some, effort, matches=False)[0].fit
+
+    hoped = propose.savings(span, local.candidate, local.fit.cost, constants.SORT_OPTIMISM)
+
+    def from_sorting(distance: int) -> float:
+        return max(own.total(~own.are_long & (own.distances > distance)) for own in hoped)
+
+    sorts = from_sorting(0) > constants.WORTH_A_SORT
+    if sorts and _keeps_up(lambda _: propose.SORTED, from_sorting, span, local, effort):
+        ranked = with_rival(propose.SORTED)
+    if matches:
+        for beside in propose.matching(span, local[1:], ranked[0][1:], effort):
+            rival = partial(beside.candidate, for_literals)
+            if beside.is_quick or _keeps_up(rival, beside.promise, span, ranked[0], effort):
+                ranked = with_rival(rival(span))
+            if beside.is_quick:
+                break
+    return ranked
+
+
+def finished(ranked: list[Priced], size: int, effort: Effort) -> tuple[Candidate, Code]:
+    """The cheapest, once finished. A rival with much still to learn is finished too."""
+    best, code = ranked[0], ranked[0].fit.finish()
+    price = effort.price(code.cost, size)
+    hopes = [own.price - constants.LAST_DOUBT * own.fit.cost.doubt for own in ranked[1:]]
+    if min(hopes, default=math.inf) < price * (1 - constants.MATERIAL):
+        rival = ranked[1 + hopes.index(min(hopes))]
+        other = rival.fit.finish()
+        if effort.price(other.cost, size) < price:
+            return rival.candidate, other
+    return best.candidate, code
+
+
+def select(span: Span, effort: Effort, plain: bool = True) -> tuple[Candidate, Code]:
+    """The cheapest candidate for a span. It is one of the `plain` models only if that is
+    allowed."""
+    ranked = priced(propose.PLAIN * plain, span, span.stream, effort, effort.budget)
+    if not (plain and span.looks_independent):
+        ranked = sorted(ranked + race(span, first_round(span, effort), effort), key=_PRICE)
+        distant = propose.distant_candidates(span, ranked[0].candidate)
+        ranked += priced(distant, span, span.stream, effort, effort.budget)
+        ranked = _with_repeats(span, sorted(ranked, key=_PRICE), effort, matches=True)
+    return finished(ranked, len(span), effort)

@@ -1,0 +1,140 @@
+"""The bytes for which one pipeline is sought, and excerpts of them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from twopart.encoder import constants
+from twopart.encoder.detect.independence import Bits
+from twopart.encoder.detect.layouts import detect_layouts
+from twopart.encoder.detect.repeats import Repeats
+from twopart.encoder.hints.hint import Hint
+from twopart.encoder.layout import Layout
+from twopart.jit.kernel import ConstU8
+from twopart.stream import BYTE, Stream
+
+
+def _windows(budget: int) -> int:
+    return max(math.isqrt(budget // constants.WINDOW_BYTES), 1) * constants.FEWEST_WINDOWS
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """Bytes `first` to `stop` of a frame, which is at `origin` in its file."""
+
+    frame: ConstU8
+    origin: int
+    first: int
+    stop: int
+    frame_hints: Sequence[Hint]
+    whole: "Span | None" = field(default=None, kw_only=True)
+    """The span of all the frame, unless this is it."""
+    stands_for: int = field(default=0, kw_only=True)
+    """If these are the literals of a segment, its size."""
+
+    @classmethod
+    def of(cls, frame: ConstU8, origin: int = 0, hints: Sequence[Hint] = ()) -> "Span":
+        return cls(frame, origin, 0, len(frame), hints)
+
+    def between(self, first: int, stop: int) -> "Span":
+        """Another span of the same frame."""
+        if (first, stop) == (self.first, self.stop):
+            return self
+        whole = self if self.whole is None else self.whole
+        return Span(self.frame, self.origin, first, stop, self.frame_hints, whole=whole)
+
+    def __len__(self) -> int:
+        return self.stop - self.first
+
+    @property
+    def start(self) -> int:
+        """In the file."""
+        return self.origin + self.first
+
+    @property
+    def data(self) -> ConstU8:
+        return self.frame[self.first : self.stop]
+
+    @cached_property
+    def stream(self) -> Stream:
+        return Stream(self.data[None], BYTE, len(self), self.frame[: self.first])
+
+    @cached_property
+    def hints(self) -> list[Hint]:
+        """The two that cover the most of it. A file may be held in an array, or in another file."""
+        end = self.start + len(self)
+        covered = {
+            hint: min(hint.stop, end) - max(hint.first, self.start) for hint in self.frame_hints
+        }
+        return [hint for hint in sorted(covered, key=covered.__getitem__)[-2:] if covered[hint] > 0]
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        if self.whole is None:
+            return Repeats.of(self.frame)
+        return self.whole.repeats.between(self.first, self.stop)
+
+    @cached_property
+    def short_repeats(self) -> Repeats:
+        return Repeats.of(self.data, key=4)
+
+    @cached_property
+    def bits(self) -> Bits:
+        return Bits(self.data)
+
+    @cached_property
+    def looks_independent(self) -> bool:
+        """Whether no detector finds anything but independent bits."""
+        if not self.bits.look_independent():
+            return False
+        rate = self.bits.entropy / max(len(self), 1)
+        # Four bytes of dense bits are seldom alike by chance, and show the shortest repeats too.
+        probes = [self.short_repeats] if rate > 4 else []
+        probes += [self.repeats] if self.first or not probes else []
+        return all(own.savings(rate).total() < constants.WORTH_A_TRY for own in probes)
+
+    @cached_property
+    def first_rounds(self) -> dict[Any, Any]:
+        """What `select.first_round` has found, by effort."""
+        return {}
+
+    @cached_property
+    def layouts(self) -> list[Layout]:
+        return detect_layouts(self.data, self.start, self.hints)
+
+    def middle(self, size: int) -> "Span":
+        """About `size` bytes of it in one piece, around a typical repeat."""
+        places = self.repeats.anchors[:, 0]
+        centre = int(places[len(places) // 2]) if len(places) else self.first
+        first = max(min(centre - size // 2, self.stop - size), self.first)
+        return self.between(first, min(first + size, self.stop))
+
+    def window(self, budget: int, layouts: Sequence[Layout]) -> int:
+        """The bytes in each window of an excerpt: some rows, unless rows are very long."""
+        row = max(layout.geometry.row * layout.element.width // 8 for layout in layouts)
+        usual = max(constants.EXCERPT_BYTES * budget // _windows(budget), constants.WINDOW_BYTES)
+        return min(max(usual, constants.WINDOW_ROWS * row), constants.WINDOW_ROWS * usual)
+
+    def excerpt(self, budget: int, layouts: Sequence[Layout]) -> Stream:
+        """Enough to draw a sample of size `budget` from, or all of it.
+
+        It is a few windows, in which every layout keeps its alignment.
+        """
+        unit, count = math.lcm(8, *(layout.cycle for layout in layouts)), _windows(budget)
+        size, data = -(-self.window(budget, layouts) // unit) * unit, self.data
+        if len(self) < 2 * count * size:
+            return self.stream
+        # In each stretch, the window is the busiest of a few: runs tell the candidates apart least.
+        choices = constants.FEWEST_WINDOWS
+        spread = (np.arange(count * choices) + 0.5) / (count * choices)
+        starts = (spread * (len(self) - size)).astype(np.int64) // unit * unit
+        probes = starts[:, None] + np.arange(8, size, (size >> 6) | 1)
+        busy = np.minimum((data[probes] != data[probes - 8]).mean(axis=1), constants.BUSY_SHARE)
+        order = np.roll(np.arange(choices), -(choices // 2))
+        chosen = order[busy.reshape(count, choices)[:, order].argmax(axis=1)]
+        starts = starts.reshape(count, choices)[np.arange(count), chosen]
+        return Stream.of_bytes(np.concatenate([data[at : at + size] for at in starts.tolist()]))

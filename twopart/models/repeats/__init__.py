@@ -1,1 +1,0 @@
-"""Reversible maps on bytes that turn repeats into something contexts can see."""

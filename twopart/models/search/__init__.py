@@ -1,1 +1,0 @@
-"""How the encoder finds a short hypothesis. Nothing here is part of the format."""

@@ -1,0 +1,94 @@
+"""What transforms hand on and models code: records of equally many elements."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twopart.entropy import bitstring
+from twopart.entropy.bitstring import LEAD, Strings
+from twopart.jit.kernel import U64, ConstU8
+
+
+class Element(NamedTuple):
+    """An unsigned integer."""
+
+    width: int = 8
+    """In bits: a power of two up to 64."""
+    little_endian: bool = False
+    """Below 8 bits, this means that a byte's first element is its lowest."""
+
+    @property
+    def size(self) -> int:
+        """The fewest bytes that hold whole elements."""
+        return max(self.width // 8, 1)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(f"{'<' if self.little_endian else '>'}u{self.size}")
+
+    @property
+    def noun(self) -> str:
+        return {1: "bit", 8: "byte"}.get(self.width, "element")
+
+
+BIT, BYTE = Element(1), Element(8)
+
+
+class Stream(NamedTuple):
+    """A segment is a batch of one record."""
+
+    data: NDArray[np.uint8]
+    """A row of bytes for each record, padded with zero bits."""
+    element: Element
+    length: int
+    """Elements in each record."""
+    history: ConstU8 = np.empty(0, np.uint8)
+    """For a whole segment, the bytes of its frame that come before it."""
+
+    @classmethod
+    def of_bytes(cls, data: ConstU8) -> "Stream":
+        """One record, or one for each row."""
+        return cls(np.atleast_2d(data), BYTE, data.shape[-1])
+
+    @classmethod
+    def empty(cls, records: int, element: Element, length: int) -> "Stream":
+        size = (length * element.width + 7) // 8
+        return cls(np.empty((records, size), np.uint8), element, length)
+
+    @property
+    def records(self) -> int:
+        return len(self.data)
+
+    @property
+    def n_bits(self) -> int:
+        """In each record."""
+        return self.length * self.element.width
+
+    @property
+    def values(self) -> NDArray[Any]:
+        """A row of elements for each record. They must be whole bytes."""
+        return self.data.view(self.element.dtype)
+
+    def strings(self, reach: int = 0) -> Strings:
+        """Where records lie in one bit string, with `reach` bits of zeros before each."""
+        gap = (reach + 63) // 64 + LEAD if reach and self.records > 1 else 0
+        return Strings(self.n_bits, LEAD, self.records, (self.n_bits + 63) // 64 + gap)
+
+    def to_words(self, strings: Strings) -> U64:
+        """The bit string, each element's highest bit first."""
+        rows = self.data
+        if self.records > 1:
+            rows = np.zeros((self.records, 8 * strings.stride), np.uint8)
+            rows[:, : self.data.shape[1]] = self.data
+        return bitstring.from_bytes(rows.ravel(), bitstring.order_of(*self.element))
+
+    def fill(self, words: U64, strings: Strings) -> None:
+        """Inverse of `to_words`."""
+        order = bitstring.order_of(*self.element)
+        if self.records == 1:
+            bitstring.to_bytes(words, self.data[0], order)
+            return
+        rows = np.empty((self.records, 8 * strings.stride), np.uint8)
+        bitstring.to_bytes(words, rows.ravel(), order)
+        self.data[:] = rows[:, : self.data.shape[1]]
