@@ -8,7 +8,7 @@ from twopart.encoder.detect.repeats import Savings, long_runs, novelty
 from twopart.encoder.fit.block_sort import fit_block_sort
 from twopart.encoder.fit.context.model import fit_context, fit_markov
 from twopart.encoder.fit.elements import fit_elements
-from twopart.encoder.fit.matches import fit_matches
+from twopart.encoder.fit.matches import Terms, fit_matches
 from twopart.encoder.fit.palette import fit_palette
 from twopart.encoder.fit.plain import fit_bernoulli, fit_stored
 from twopart.encoder.fit.predictor import fit_difference, fit_predictor, fit_row_difference
@@ -93,8 +93,11 @@ class Matching:
         gain = share if best in PLAIN else constants.CUT_DOUBT + (time - naming) / (cost.bits + 1)
         self._from_runs = gain if share > constants.WORTH_A_TRY else 0
         bare = span.repeats.savings(8)
-        self.is_quick = bare.total() > 0.5 and bare.shares.mean() > constants.ALL_REPEATS
-        """Whether the data is nearly all long matches. Then a try costs little, and often wins."""
+        self.has_copies = span.repeats.copied() > constants.WORTH_A_SORT
+        """Whether it has long exact copies, which may be too far apart for any piece to show."""
+        mostly = bare.total() > 0.5 and bare.shares.mean() > constants.LONG_REPEAT
+        self.is_quick = self.has_copies or mostly
+        """Whether much of it is long matches. Then a try costs little, and often wins."""
         if self.is_quick and not self._is_sorted:
             self._rate, self._from_runs = max(self._rate, novelty(span.data)), constants.CUT_DOUBT
 
@@ -108,16 +111,15 @@ class Matching:
 
     def candidate(self, literals: Plan, span: Span) -> Candidate:
         rate = self._rate / novelty(span.data)
-        how = (
-            0 if self._reaches_back else span.first,
-            rate,
-            rate * (self._from_runs > 0),
-            self._cycle,
-            self._first,
+        terms = Terms(
+            oldest=0 if self._reaches_back else span.first,
+            novel_bits=rate,
+            run_bits=rate * (self._from_runs > 0),
+            cycle=self._cycle,
+            stride=1 if self.has_copies else self._cycle,  # A copy may lie at any distance.
         )
-        return Candidate(
-            Layout(), chain(partial(fit_matches, span.frame[: span.stop], *how), literals)
-        )
+        fitter = partial(fit_matches, span.frame[: span.stop], terms, self._first)
+        return Candidate(Layout(), chain(fitter, literals))
 
 
 def matching(

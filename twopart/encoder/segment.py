@@ -25,7 +25,8 @@ def _proposed(frame: Span, changes: Changes | None) -> tuple[Span, list[Cut]]:
         place, reach = frame.origin + cut.place, int(changes.block_size)
         found = hints.of_headers(frame.frame, frame.origin, range(place - reach, place + reach))
         known += [hint for hint in found if hint not in known]
-        if not any(abs(end - place) < reach for hint in known for end in (hint.start, hint.stop)):
+        is_hinted = any(abs(end - place) < reach for own in known for end in (own.start, own.stop))
+        if not is_hinted and not frame.repeats.spans(cut.place):
             cuts.append(cut)
     ends = {end - frame.origin for hint in known for end in (hint.start, hint.stop)}
     kept, shortest = [Cut(0, math.inf, 0, False)], constants.SHORTEST_SEGMENT
@@ -36,9 +37,9 @@ def _proposed(frame: Span, changes: Changes | None) -> tuple[Span, list[Cut]]:
             kept[-1] = kept[-1]._replace(
                 gain=max(kept[-1].gain, cut.gain), share=max(kept[-1].share, cut.share)
             )
-    return frame if len(known) == len(frame.frame_hints) else replace(
-        frame, frame_hints=known, whole=frame
-    ), kept[1:]
+    if len(known) > len(frame.frame_hints):
+        frame = replace(frame, frame_hints=known, whole=frame)
+    return frame, kept[1:]
 
 
 class _Pair(NamedTuple):
@@ -107,7 +108,8 @@ def _are_alike(one: Candidate, other: Candidate) -> bool:
 
 def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
     """On ever more evidence: under the frame's likeliest plan, under each side's, and in full."""
-    is_plain_to_see = cut.share > constants.CLEAR_CUT
+    shorter = min(len(pair.left), len(pair.right))
+    is_plain_to_see = cut.share > constants.CLEAR_CUT and shorter >= constants.BLOCK_BYTES
     if cut.gain < math.inf and not is_plain_to_see:
         gains, share = pair.on_excerpts(_likeliest(frame, pair.effort))
         if not gains and (cut.same_code or share < constants.CUT_DOUBT):

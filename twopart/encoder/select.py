@@ -122,7 +122,8 @@ def _keeps_up(
         how = piece, piece.stream, effort, first_budget(span, effort), len(span) / len(piece)
         ours, theirs = (priced([own], *how) for own in (best.candidate, rival(piece)))
         behind = 1 - ours[0].price / theirs[0].price if ours and theirs else 0
-        if behind < -constants.MATERIAL or hope - behind < constants.WORTH_A_TRY:
+        # The larger the piece's share, the less a try on the whole adds, so the less is asked.
+        if behind < -constants.MATERIAL or hope - behind < constants.WORTH_A_TRY - size / len(span) / 2:
             return behind < -constants.MATERIAL
         if hope > constants.GROWTH * behind + constants.DRIFT:
             break
@@ -130,34 +131,35 @@ def _keeps_up(
     return True
 
 
+def _fit_literals(
+    span: Span, likeliest: list[Candidate], stream: Stream, trial: Trial
+) -> Fit | None:
+    """The literals of a span are much like it, so only its `likeliest` candidates are tried."""
+    if not stream.length:
+        return propose.PLAIN[0].plan(stream, trial)
+    literals, effort = replace(Span.of(stream.data[0]), stands_for=len(span)), trial.effort
+    rivals = [propose.rebased(own, trial.start) for own in likeliest]
+    rivals = [*dict.fromkeys([*rivals, propose.BYTES])]
+    how = literals, literals.stream, effort, trial.budget, trial.scale
+    if not trial.is_whole:
+        return priced(propose.PLAIN + rivals, *how)[0].fit
+    budget = constants.GROWTH * first_budget(literals, effort)
+    excerpt = literals.excerpt(budget, [own.layout for own in rivals])
+    some = priced(rivals, literals, excerpt, effort, budget)
+    some = _first_that_apply(_still_in(some, 0), some, literals, effort)
+    ranked = sorted(priced(propose.PLAIN, *how) + some, key=_PRICE)
+    return _with_repeats(literals, ranked, effort, matches=False)[0].fit
+
+
 def _with_repeats(span: Span, ranked: list[Priced], effort: Effort, matches: bool) -> list[Priced]:
     """The ranking, with a block sort and, if allowed, LZ in it, where those promise to gain."""
     local = ranked[0]
+    likeliest = [own.candidate for own in ranked if own.candidate not in propose.PLAIN][:2]
+    for_literals = partial(_fit_literals, span, likeliest)
 
     def with_rival(rival: Candidate) -> list[Priced]:
-        return sorted(
-            ranked + priced([rival], span, span.stream, effort, effort.budget), key=_PRICE
-        )
-
-    def for_literals(stream: Stream, trial: Trial) -> Fit | None:
-        """The literals are much like the data, so only its likeliest candidates are tried again."""
-        if not stream.length:
-            return propose.PLAIN[0].plan(stream, trial)
-        literals = replace(Span.of(stream.data[0]), stands_for=len(span))
-        likeliest = (local, first_round(span, effort)[0])
-        rivals = [propose.rebased(own.candidate, span.start) for own in likeliest]
-        rivals = [*dict.fromkeys([*propose.PLAIN, *rivals, propose.BYTES])]
-        if not trial.is_whole:
-            return priced(rivals, literals, literals.stream, effort, trial.budget, trial.scale)[
-                0
-            ].fit
-        budget = constants.GROWTH * first_budget(literals, effort)
-        excerpt = literals.excerpt(budget, [own.layout for own in rivals])
-        some = priced(rivals, literals, excerpt, effort, budget)
-        some = _first_that_apply(
-            [*dict.fromkeys(propose.PLAIN + _still_in(some, 0))], some, literals, effort
-        )
-        return _with_repeats(literals, some, effort, matches=False)[0].fit
+        added = priced([rival], span, span.stream, effort, effort.budget)
+        return sorted(ranked + added, key=_PRICE)
 
     hoped = propose.savings(span, local.candidate, local.fit.cost, constants.SORT_OPTIMISM)
 
@@ -170,7 +172,7 @@ def _with_repeats(span: Span, ranked: list[Priced], effort: Effort, matches: boo
     if matches:
         for beside in propose.matching(span, local[1:], ranked[0][1:], effort):
             rival = partial(beside.candidate, for_literals)
-            if beside.is_quick or _keeps_up(rival, beside.promise, span, ranked[0], effort):
+            if beside.has_copies or _keeps_up(rival, beside.promise, span, ranked[0], effort):
                 ranked = with_rival(rival(span))
             if beside.is_quick:
                 break

@@ -25,7 +25,9 @@ MAX_LAGS = 32
 MAX_LAG = 1 << 22
 MAX_CHANNELS = 64
 _BLOCK = 64
-"""Elements whose sums are formed together. That many fill whole words, at any width."""
+"""Elements that fill whole words, at any width."""
+_VECTOR = 8
+"""Elements whose sums are formed together."""
 
 
 @inline
@@ -62,13 +64,13 @@ def _run(
     they are two's complement if `signed`. A prediction is the element `base_lag` back, plus a
     weighted sum of those at the ascending `lags`. `weights` has a row for each lag, which lists the
     channels' weights over and over, for a block and one round more. `past` is room for twice the
-    longest lag and some blocks, and `sums` for one block.
+    longest lag and some blocks, and `sums` for one vector.
     """
     spare, count, row = 64 - width, n_bits // width, len(weights) // len(lags)
     reach = lags[len(lags) - 1]
-    # When undoing, an element is known only once its own block has been reached.
+    # When undoing, an element is known only once it has been reached, so near lags go one by one.
     near = 0
-    while undo and near < len(lags) and lags[near] < _BLOCK:
+    while undo and near < len(lags) and lags[near] < _VECTOR:
         near += 1
     for string in range(number):
         first, here = first_word + string * stride, reach
@@ -83,15 +85,15 @@ def _run(
             for index in range(0 if undo else size):
                 value = i64(_element(words, first, start + index, width))
                 put(past, here + index, _extended(value, spare, signed))
-            for part in range(0, size, 8):
-                total = splat(1 << (FRACTION_BITS - 1))
-                for lag in range(near, len(lags)):
-                    earlier = load(past, here + part - at(lags, lag))
-                    total += load(weights, lag * row + channel + part) * earlier
-                store(sums, part, total)
             packed = ZERO
             for index in range(size):
-                whole = at(sums, index)
+                if not index % _VECTOR:
+                    total = splat(1 << (FRACTION_BITS - 1))
+                    for lag in range(len(lags) - 1, near - 1, -1):
+                        earlier = load(past, here + index - at(lags, lag))
+                        total += load(weights, lag * row + channel + index) * earlier
+                    store(sums, 0, total)
+                whole = at(sums, index % _VECTOR)
                 for lag in range(near - 1, -1, -1):
                     weight = at(weights, lag * row + channel + index)
                     whole += weight * at(past, here + index - at(lags, lag))
@@ -146,7 +148,7 @@ class Predictor(Transform[None]):
         strings, (lags, weights) = source.strings(), self._terms
         words, beyond = source.to_words(strings), source.length + 1  # Further back is zeros too.
         lags, base_lag = np.minimum(lags, beyond), min(int(self.lags[0]), beyond)
-        past, sums = np.empty(2 * lags[-1] + 32 * _BLOCK, np.int64), np.empty(_BLOCK, np.int64)
+        past, sums = np.empty(2 * lags[-1] + 32 * _BLOCK, np.int64), np.empty(_VECTOR, np.int64)
         width = source.element.width
         _run(words, *strings, width, self.signed, base_lag, lags, weights, past, sums, undo)
         target.fill(words, strings)

@@ -27,6 +27,8 @@ _CYCLE = 24
 _LONGEST_CYCLE = 48
 _NEAR_LAGS = (8, 16, 24, 32, 64)
 """In bits, as all lags here are."""
+_FIRST = _NEAR_LAGS[-1] // 8 + 2
+"""The first byte that has all its near lags before it."""
 _TABLE = _CLASSES * _CLASSES
 # Where each table starts among a block's counts.
 _PLACES, _LAGS = 256, 256 + _LONGEST_CYCLE * _CLASSES
@@ -230,8 +232,8 @@ class Changes:
         a_block = constants.BLOCK_STRIPS * (1 + (blocks == constants.BLOCKS))
         # A place within each stretch, so that strips fall in step with no period.
         stretches = np.arange(blocks * a_block)
-        spread = (stretches + stretches * 0.618 % 1) / len(stretches)
-        strips = 2 + (spread * (len(data) - _STRIP - 2)).astype(np.int64)
+        spread = (stretches + (stretches + 1) * 0.618 % 1) / len(stretches)
+        strips = _FIRST + (spread * (len(data) - _STRIP - _FIRST)).astype(np.int64)
         row = _LAGS + _TABLE * (len(self._lags) - 1)
         counts = np.zeros((blocks + 1, row), np.int32)
         _count(data, strips, a_block, self._lags, *self._scratch, counts[1:].ravel())
@@ -260,7 +262,7 @@ class Changes:
         return scores.cumsum(dtype=np.float64)
 
     def _place(self, block: int) -> int:
-        return min(max(int(block * self.block_size), 2), len(self._data))
+        return min(max(int(block * self.block_size), _FIRST), len(self._data))
 
     def _straddles(self, piece: int) -> bool:
         """Whether it is only the end of the piece before, and the start of the next."""

@@ -18,7 +18,10 @@ from twopart.stream import BYTE, Element
 
 
 def _geometry(totals: F64, channels: int, strides: Sequence[int] = (), period: int = 0) -> Geometry:
+    """Elements smaller than a byte have a `period`: as many as make one."""
     peaks = [channels * lag for lag in prominent_lags(totals[::channels].copy(), constants.LAGS)]
+    # Trees see the last few bytes anyway, so a lag within them is no row.
+    peaks = [lag for lag in peaks if lag >= 4 * period]
     found = list(dict.fromkeys([*(stride for stride in strides if stride > channels), *peaks]))
     row = found[0] if found else 0
     # The first few rows up are neighbours anyway.

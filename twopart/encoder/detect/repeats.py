@@ -130,6 +130,23 @@ class Repeats(NamedTuple):
         shares = np.maximum(1 - (np.log2(distances) + constants.MATCH_BITS) / (worth + 1e-9), 0)
         return Savings(places, distances, shares, max(len(self.anchors), 1))
 
+    def copied(self) -> float:
+        """About the share of the data that repeats exactly, for a whole block at a time."""
+        matched, data = self.anchors[self.anchors[:, 1] > 0], self.data
+        some = matched[:: len(matched) // 32 + 1].tolist()
+        exact = sum(self.is_copy(place, min(place + constants.BLOCK_BYTES, len(data)), distance) for place, distance in some)
+        return exact / max(len(some), 1) * len(matched) / max(len(self.anchors), 1)
+
+    def is_copy(self, first: int, stop: int, distance: int) -> bool:
+        earlier = self.data[first - distance : stop - distance]
+        return 0 < distance <= first and bool((self.data[first:stop] == earlier).all())
+
+    def spans(self, place: int) -> bool:
+        """Whether one match runs for a block on each side of `place`."""
+        first, stop = place - constants.BLOCK_BYTES, min(place + constants.BLOCK_BYTES, len(self.data))
+        distances = np.unique(self.between(first, stop).anchors[:, 1])[-4:].tolist()
+        return any(self.is_copy(first, stop, distance) for distance in distances)
+
     def common_distance(self, least: int) -> int:
         """The one of at least `least` that many matches share; or 0."""
         far = self.anchors[self.anchors[:, 1] >= max(least, 1), 1]

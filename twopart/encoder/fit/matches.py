@@ -1,5 +1,8 @@
 """Finds LZ77 matches greedily, taking each only if it costs less than the literals it replaces."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from twopart.encoder import constants
@@ -55,17 +58,19 @@ def _find(
     novel_bits: float,
     run_bits: float,
     cycle: int,
+    stride: int,
     seen: I32,
     found: I64,
 ) -> int:
     """List in `found` (literal length, length, offset code) for the matches in `data` from `start`.
 
-    They may reach back to `oldest`, and their lengths are multiples of `cycle`. A literal is taken
-    to cost `run_bits` if it equals the byte before, else `novel_bits`. `seen` is an empty hash
-    table. Returns the number of matches.
+    They may reach back to `oldest`, are sought every `stride` bytes, and have lengths that are
+    multiples of `cycle`. A literal is taken to cost `run_bits` if it equals the byte before, else
+    `novel_bits`. `seen` is an empty hash table. Returns the number of matches.
     """
     key = int(min(max(3 * constants.MATCH_BITS / novel_bits, SHORTEST), 8))
-    for place in range(oldest, min(start, len(data) - 8), 3):
+    step = stride if stride > 1 else 3
+    for place in range(oldest + (start - oldest) % step, min(start, len(data) - 8), step):
         _enter(data, place, key, seen)
     count, done, here, latest, earlier = 0, start, start, 1, 1
     while here + 8 <= len(data) and 3 * count < len(found):
@@ -79,7 +84,7 @@ def _find(
             while first > floor and at(data, first - 1) == at(data, first - 1 - distance):
                 first -= 1
             length, longest = here + ahead - first, max(longest, ahead)
-            length -= length % cycle if cycle > 1 else 0
+            length -= length % cycle if cycle > 1 and here + ahead < len(data) else 0
             is_known = (distance == latest) | (distance == earlier)
             naming = constants.MATCH_BITS + (0 if is_known else 66 - leading_zeros(distance))
             if length < SHORTEST or length * novel_bits - naming <= best:
@@ -92,10 +97,10 @@ def _find(
                 best, best_distance, best_first, best_end = worth, distance, first, first + length
         if not best_distance:
             # Steps lengthen where nothing matches. A match that is stepped into is followed back.
-            step = 1 + min((here - done) >> constants.PATIENCE, 15)
-            for place in range(here + 1, min(here + step, len(data) - 8)):
+            step = stride * (1 + min((here - done) >> constants.PATIENCE, 15 // stride))
+            for place in range(here + stride, min(here + step, len(data) - 8), stride):
                 put(seen, _short_slot(data, place, key, seen), place)
-            here += max(step, longest - 8)
+            here += max(step, (longest - 8) // stride * stride)
             continue
         code = 1 if best_distance == earlier else best_distance - 1 + REPEAT_CODES
         found[3 * count], found[3 * count + 1] = best_first - done, best_end - best_first
@@ -103,33 +108,36 @@ def _find(
         if best_distance != latest:
             latest, earlier = best_distance, latest
         count, done, here = count + 1, best_end, max(best_end, here + 1)
+        here += (start - here) % stride
     return count
 
 
-def fit_matches(
-    frame: ConstU8,
-    oldest: int,
-    novel_bits: float,
-    run_bits: float,
-    cycle: int,
-    first: int,
-    stream: Stream,
-    trial: Trial,
-) -> Step | None:
-    """For the stream that ends `frame`. Bytes before `first` in the file stay literals.
+class Terms(NamedTuple):
+    """As `_find` takes them."""
 
-    The other arguments are as `_find` takes them.
-    """
+    oldest: int
+    novel_bits: float
+    run_bits: float
+    cycle: int
+    stride: int
+
+
+def fit_matches(
+    frame: ConstU8, terms: Terms, first: int, stream: Stream, trial: Trial
+) -> Step | None:
+    """For the stream that ends `frame`. Bytes before `first` in the file stay literals."""
+    oldest, novel_bits, run_bits, cycle, stride = terms
     found = np.empty(3 * (stream.length // (2 * SHORTEST) + 1), np.int64)
     seen = np.zeros(1 << min((len(frame) - oldest).bit_length() + 1, 22), np.int32)
-    head = max(first - trial.start, 0)
-    count = _find(
-        frame, oldest, len(frame) - stream.length + head, novel_bits, run_bits, cycle, seen, found
-    )
+    head = max(first - trial.start, (first - trial.start) % stride)
+    start = len(frame) - stream.length + head
+    count = _find(frame, oldest, start, novel_bits, run_bits, cycle, stride, seen, found)
     if not count:
         return None
     found[0] += head
     parse = Parse(Matches(*found[: 3 * count].reshape(-1, 3).T.copy()), stream.length)
     time = constants.NS_A_MATCH * count / stream.length
     step = applied(LZ(), time, stream, trial, lambda *_: parse)
-    return step and step._replace(again=None)
+    assert step
+    # Unlike other side information, matches grow in number with the data.
+    return step._replace(cost=replace(step.cost, bits=step.cost.bits * trial.scale), again=None)
