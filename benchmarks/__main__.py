@@ -30,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     add("suites", nargs="+", choices=SUITES, metavar="SUITE")
     add("--corpus", type=Path, metavar="DIR", help="real files, listed in DIR/peer-sizes.tsv")
     add("--weights", type=Path, metavar="FILE", help="a bf16 model.safetensors")
+    add("--baseline", default="3bbf3bf", metavar="COMMIT", help="for release (default: 0.1.0)")
     add("--effort", type=int, choices=(1, 2, 3), default=2, help="for corpus, weights and repeats")
     add("--repeats", type=int, default=5, metavar="N", help="take the best of N runs (default 5)")
     add("--max-mib", type=int, metavar="N", help="cap the size of the large made inputs")
@@ -57,6 +58,7 @@ def main() -> None:
             settings = Settings(
                 corpus=args.corpus,
                 weights=args.weights,
+                baseline=args.baseline,
                 effort=args.effort,
                 repeats=args.repeats,
                 max_size=args.max_mib and args.max_mib * MIB,

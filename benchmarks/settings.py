@@ -1,5 +1,6 @@
 """What the command line tells a suite."""
 
+import csv
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from benchmarks.goals import Goal
 class Settings:
     corpus: Path | None
     weights: Path | None
+    baseline: str
     effort: int
     repeats: int
     max_size: int | None
@@ -25,6 +27,14 @@ class Settings:
         if self.corpus is None:
             raise SystemExit("this suite needs --corpus DIR")
         return self.corpus / name
+
+    def families(self) -> dict[str, list[dict[str, str]]]:
+        """The rows of the corpus's table of files, for each family that `--only` leaves."""
+        listed: dict[str, list[dict[str, str]]] = {}
+        with self.in_corpus("peer-sizes.tsv").open(newline="") as table:
+            for row in csv.DictReader(table, delimiter="\t"):
+                listed.setdefault(row["file"].partition("/")[0], []).append(row)
+        return {family: listed[family] for family in self.chosen(listed)}
 
     def chosen(self, names: Collection[str]) -> list[str]:
         """The parts of a suite that `--only` leaves."""

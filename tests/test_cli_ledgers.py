@@ -139,7 +139,7 @@ def test_analyze_shows_the_size_that_each_model_writes(cli):
     assert report["total_bits"] == 8 * min(sizes)
     assert row(text, "bits")[sizes.index(min(sizes))].endswith("*") and text.count("*") == 2
     found = report["models"]["context"]["found"]
-    assert found and all(f"context: {line}" in text for line in found)
+    assert found and all(f"  {phrase}\n" in text for phrase in found[0].split("; "))
 
 
 def test_info_prints_the_ledger(cli):
@@ -147,3 +147,16 @@ def test_info_prints_the_ledger(cli):
     text = cli("info", "sparse.bits.2p").text
     assert row(text, "total") == [f"{8 * os.path.getsize('sparse.bits.2p'):,}"]
     assert "N = 500,000 bits" in text and "4 segments in 4 frames" in text
+
+
+def test_reports_list_the_segments_and_say_when_the_list_is_short(cli, folder):
+    mask, signal = ((folder / name).read_bytes() for name in ("mask.pbm", "signal.npy"))
+    (folder / "both").write_bytes(mask + signal)
+    cli("compress", "both")
+    for text in (cli("analyze", "both").text, cli("info", "both.2p").text):
+        assert f"bytes 0 to {len(mask) - 1:,}: context model; part one" in text
+        assert f"bytes {len(mask):,} to {len(mask + signal) - 1:,}: context" in text
+        assert "2 segments" in text and "more segment" not in text
+    cli("compress", "sparse.bits", "--frame-size", 5000)
+    assert "and 3 more segments; --json lists them all" in cli("info", "sparse.bits.2p").text
+    assert len(cli("info", "sparse.bits.2p", "--json").objects[0]["segments"]) == 13

@@ -4,9 +4,7 @@ DIR/peer-sizes.tsv lists the files as FAMILY/NAME, with their size (`bytes`) and
 of them (`best_everyday`, `gzip` at -9, `xz` at -9). Parts: the families.
 """
 
-import csv
 from dataclasses import dataclass
-from pathlib import Path
 
 import twopart
 from benchmarks import peers, system_peers
@@ -41,9 +39,9 @@ def _specialists(family: str) -> dict[str, Codec | None]:
     return {"bzip2": peers.BZIP2} if family in _OVER_XZ else {}
 
 
-def _measure(folder: Path, family: str, listed: dict[str, str], settings: Settings) -> _File:
+def _measure(family: str, listed: dict[str, str], settings: Settings) -> _File:
     name = listed["file"]
-    data = (folder / name).read_bytes()
+    data = settings.in_corpus(name).read_bytes()
     require(len(data) == int(listed["bytes"]), f"{name} is not the file that the peers were given")
     codecs = {"twopart": framed(effort=settings.effort), "xz -6": peers.xz(6)}
     results = race(data, codecs | _specialists(family), settings.repeats, budget=0.3)
@@ -140,15 +138,9 @@ def _speed_goals(families: dict[str, list[_File]]) -> list[Goal]:
 
 
 def run(settings: Settings) -> None:
-    if settings.corpus is None:
-        raise SystemExit("this suite needs --corpus DIR")
-    listed: dict[str, list[dict[str, str]]] = {}
-    with (settings.corpus / "peer-sizes.tsv").open(newline="") as table:
-        for row in csv.DictReader(table, delimiter="\t"):
-            listed.setdefault(row["file"].partition("/")[0], []).append(row)
     families = {
-        family: [_measure(settings.corpus, family, row, settings) for row in listed[family]]
-        for family in settings.chosen(listed)
+        family: [_measure(family, row, settings) for row in rows]
+        for family, rows in settings.families().items()
     }
     files = [file for members in families.values() for file in members]
     _print_files(files)

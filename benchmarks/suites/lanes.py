@@ -37,6 +37,7 @@ def _speeds(result: Result) -> tuple[float, float, float]:
 def _peers(settings: Settings) -> list[Goal]:
     codecs = {
         "twopart": framed(model="bernoulli"),
+        "twopart, default": framed(),
         "twopart, one stream": raw(settings.capped(8 * MIB)),
         "zstd -1": peers.zstd(1),
         "htscodecs rANS": system_peers.htscodecs(),
@@ -70,11 +71,13 @@ def _peers(settings: Settings) -> list[Goal]:
         ("codec", "geometric mean", "worst θ"),
         [(name, geomean(by.values()), min(by.values())) for name, by in lead.items()],
     )
+    by_default = lead["twopart, default"].values()
     over_stream = min(lead["twopart, one stream"][theta] for theta in _DENSE)
     return [
         Goal("% over entropy, worst θ", max(excess), "≤", 0.1),
         Goal("round trip × zstd -1, geometric mean", geomean(lead["zstd -1"].values()), "≥", 2),
         Goal("round trip × zstd -1, worst θ", min(lead["zstd -1"].values()), "≥", 0.7),
+        Goal("round trip, default × bernoulli, worst θ", 1 / max(by_default), "≥", 0.7),
         Goal("round trip × one stream, worst θ ≥ 0.1", over_stream, "≥", 1),
     ]
 

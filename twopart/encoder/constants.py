@@ -1,100 +1,206 @@
-"""Every tuning constant of the search, each with its reason. None affects how a file decodes."""
+"""Every tuning constant of the search, each with its reason. None affects how a file decodes.
+
+A share is a fraction of the code's length, unless it says otherwise. Kernels take these values when
+they are compiled.
+"""
 
 # Effort sets these two, and nothing else.
+
 BUDGETS = {1: 1 << 15, 2: 1 << 17, 3: 1 << 21}
+"""The last round's sample, in bits of one plane. The default's tables still fit in the cache."""
 TIME_SHARES = {1: 4e-3, 2: 1.2e-3, 3: 1e-6}
+"""The share given up to decode a byte 1 ns sooner. The default pays about 1% for lanes on bytes."""
 FELT_BYTES = 1 << 20
+"""Below this size any decoder takes milliseconds, so time is worth less."""
+SMALL_BYTES = 1 << 16
+"""Up to this size the default search costs no more than effort 1's, so effort 1 uses it."""
+
+# Rough decoding times on a Zen 5 core, in nanoseconds. Fixed, so that output is repeatable.
 
 NS_A_SERIAL_BIT = 10.0
+"""A step of the range coder, which cannot start until the one before has ended."""
 NS_AN_OFFSET = 0.6
+"""What each context bit adds to that."""
 NS_A_LANED_BIT = (0.2, 0.8)
+"""A bit on lanes: with a table that fits in registers, and with one in memory."""
 NS_A_STEP = 15.0
+"""The wait between steps of the lanes, which all lanes share."""
 NS_A_BIT_MOVED = 0.05
+"""Reordering and transposing, which every plane goes through."""
 NS_A_PREDICTION = 2.0
-NS_A_LAG = 0.5
+"""Undoing a predictor, for an element."""
+NS_A_LAG = 0.3
+"""What each of its weights adds to that."""
 NS_A_LOOK_UP = 1.0
+"""Turning a rank into its palette value."""
 NS_A_SORTED_BYTE = 5.0
+"""Undoing the block sort, which is mostly cache misses."""
 NS_A_MATCH = 150.0
+"""Reading and copying an LZ match; most of it is its three numbers in part one."""
+
+# Successive halving.
 
 GROWTH = 4
+"""Each round's sample is this many times the last, and at most this many survive the first."""
 SAMPLING_ERROR = 12.0
+"""Over the root of a sample's size: how far behind the eventual winner may start."""
+MATERIAL = 0.003
+"""A gain of a smaller share does not repay another fit."""
+SLIGHT = 0.02
+"""A share within which two rough estimates cannot be told apart."""
 SAMPLE_POWER = 0.7
+"""A sample has budget / width to this power elements. At 1, wide elements get too few to fit on."""
 EXCERPT_BYTES = 2
+"""For each unit of budget, so that a sample's elements are spread out and not neighbours."""
 WINDOW_BYTES = 4096
+"""The least piece of an excerpt. A window's start has the wrong past, and must be little of it."""
 FEWEST_WINDOWS = 4
+"""With fewer, one odd stretch decides the round."""
 WINDOW_ROWS = 8
+"""A window holds this many rows, so that most of them have a row above."""
 BUSY_SHARE = 0.2
+"""A window in which this share of the bytes change is as telling as any."""
+UNSEEN_LAG = 0.25
+"""A candidate with a lag longer than a window may be this far behind, and still be a finalist."""
+LEAF_DOUBT = 4.0
+"""Bits by which each leaf fitted on a sample overstates the cost of as much data again."""
+LAST_DOUBT = 3
+"""Large trees gain up to this many times their doubt, once they are grown in full."""
 DRIFT = 0.12
-ALONE_BYTES = 1 << 20
+"""Frames of one kind differ by less than this share, so a greater change means a new search."""
 PLACED_ELEMENTS = 4096
+"""Records up to this long are offered each element's place. More places cannot be learned."""
+
+# Segmentation.
 
 BLOCK_BYTES = 4096
+"""The least stretch whose counts tell one kind of data from another."""
 BLOCKS = 64
+"""The most blocks, cuts or hints in a frame. It bounds the time that hostile data can take."""
 BLOCK_STRIPS = 4
+"""Strips counted in each block, which is an eighth of the smallest."""
 PROBE_BYTES = 1 << 16
+"""A row length is sought once in this many bytes, since each kind of data has its own."""
 PROBES = 6
+"""And at most this many times, which bounds the cost for a large frame."""
 CELL_BITS = 1.0
+"""The price of a count that is not zero. It cancels the bias of entropy measured on few bytes."""
 CONTEXT_DOUBT = 0.1
+"""The share of a context's gain that is disbelieved, for the same reason."""
+SECOND_LAG = 0.2
+"""A real model gets something from the worse of a near and a far lag too: about this weight."""
 CUT_GAIN = 0.007
+"""The share that a cut must gain under the simple codes, to be priced under real ones."""
 CUT_NOISE = 200.0
-CUT_DOUBT = 0.02
+"""Bits that a cut in uniform data can gain there by chance."""
+CLEAR_CUT = 0.05
+"""A cut that gains this share of its two sides needs no check on excerpts."""
 SEGMENT_BITS = 200
+"""A segment's header and the fixed fields of its part one, with a margin."""
 SHORTEST_SEGMENT = 128
+"""Bytes. Less than this is cheaper left loose, as a .npy header is, than given a model."""
+
+# Detecting layouts.
 
 SIGNIFICANT = 5.0
+"""Standard deviations. Thousands of lags are tested, so fewer would let chance through."""
 LAG_REACH = 4096
+"""Words. It covers a row of 8,192 floats; a longer lag is found as a common repeat."""
 LAG_PLACES = 192
+"""Words compared at each lag. They show a dip of 5%, and the time grows with them."""
 LAGS = 6
+"""Lags kept beside the row. More would crowd the near neighbours out of a template."""
 FEWEST_ROWS = 6
+"""A lag must fit in the data this many times, or too few elements can use it."""
 FAINTEST_LAG = 0.15
+"""Of the strongest lag's strength. Fainter ones are mostly its echoes."""
 LAG_BIAS = 0.06
+"""Strengths are divided by the lag to this power, since a period's multiples are as strong."""
 NEAR_EQUAL = 0.7
+"""A divisor of the strongest lag that has this much of its strength is the true period."""
 CHANNEL_DIPS = (0.3, 0.1)
+"""How sharp a dip shows a record, and a pixel. A short row's dip is blunter than a record's."""
 WIDTH_CONTRAST = 0.01
+"""The least contrast for an element size: that of a float with only its exponent to go by."""
+
+# Repeats.
 
 ANCHORS = 4096
+"""Places probed for repeats, which measure their share to about 1%."""
 MATCH_BITS = 12
+"""What a match's lengths cost in part one, beside the bits of its distance."""
 WORTH_A_TRY = 0.008
+"""The promised share that repays a pass of LZ."""
 WORTH_A_SORT = 0.02
+"""The same for a block sort, which is slower."""
 SORT_OPTIMISM = 1.25
+"""Probes miss repeats shorter than their key, so a promise is raised by this factor."""
 LONG_REPEAT = 0.8
+"""A match that saves this share of its bytes' cost suits LZ better than a block sort."""
 REPEAT_DISCOUNTS = (0.9, 0.4)
+"""Repeated bytes cost this much of the average already: under contexts, and after a sort."""
+NOISY = 6.5
+"""Bits a novel byte, above which contexts find too little for a sort to beat LZ."""
+FIRST_PIECE = 1 << 15
+"""Bytes on which a sort or LZ is first tried. Text shows its gain on as few as these."""
 PATIENCE = 7
+"""The match finder's step grows by one for each 2⁷ bytes without a match."""
+
+# Which offsets are offered to a tree. The element before has a remoteness of 1.
 
 ALONG_POWER = 0.7
+"""Without rows, remoteness is the lag to this power: a signal's past fades slowly."""
 SIDESTEP = 1.2
+"""Added for a step into another channel, or beside a detected lag."""
 FIRST_LAG = 1.6
+"""That of the strongest detected lag: just after the four adjacent pixels."""
 PLANE_STEP = 0.45
+"""Added for each plane between a bit and its context bit."""
+
+# Context trees.
 
 LEAF_BITS = 3.0
+"""What a leaf costs in part one, beside the ½·log₂n bits of its level."""
 OFFSET_BITS = 9.0
+"""What naming an offset costs there."""
 PLANE_BITS = 3
+"""What a plane's kind and sizes cost there."""
 BIN_PRIOR = 0.6
+"""The weight of a bin's own length in choosing it. Part one learns, so it is less than 1."""
 LEAVES_TO_LEARN = 48
+"""With fewer leaves, part one cannot learn which bins are common."""
 NEARLY_FAIR = 0.998
+"""A plane that takes this many bits for each of its own is stored, which is far quicker."""
 FAIR_RUN = 3
+"""After this many fair planes the rest are a number's noise, and get a smaller sample."""
 RUN_SHARE = 0.125
+"""Run mode pays if more elements than this are in runs, and fewer of those break."""
 OVERSTATED_GAIN = 3.5
+"""An offset's summed gains over the loss from dropping it, as others tell much the same."""
 MARKOV_ORDER = 10
-ONE_LOOK = 1 << 17
+"""The longest chain that is grown in order. Its tree may have 2¹⁰ leaves."""
 BUSHY = 250
+"""With more leaves than this on a sample, a second look at more data finds better offsets."""
+ONE_LOOK = 1 << 17
+"""The budget that affords that look. Each fourfold budget affords one more."""
 BITS_A_LEAF = 2000
+"""Bits of code sampled for each leaf of the last tree. Twice as many gain about 0.1%."""
 FINAL_SAMPLE = (2, 64)
+"""The least and the most for that sample, in budgets."""
 LANE_FLOOR = 1.05e-3
+"""The bits that 16-bit lanes spend on a bit that is certain."""
 ROUNDING_SHARE = 0.007
+"""The most that lanes may lose so, which keeps a body within 1% of its ideal length."""
 BYTES_A_LANE = 700
+"""Of code. A lane wastes up to two, so this keeps the waste under 0.3%."""
+
+# Predictors.
 
 LAGS_A_BUDGET = 0.42
+"""Times the budget's cube root: the lags offered, since a fit's time is cubic in them."""
 BUDGET_A_POINT = 32
+"""A point in the regression takes about as long as this many bits of a tree's sample."""
 WEIGHT_BITS = 16
+"""What a weight costs in part one."""
 FEWER_STEPS = 8
-SECOND_LAG = 0.2
-FIRST_PIECE = 1 << 15
-LEAF_DOUBT = 4.0
-UNSEEN_LAG = 0.25
-MATERIAL = 0.003
-SMALL_BYTES = 1 << 16
-LAST_DOUBT = 3
-CLEAR_CUT = 0.05
-ALL_REPEATS = 0.93
-NOISY = 6.5
+"""A plain difference is tried if steps have this many times fewer distinct values than elements."""

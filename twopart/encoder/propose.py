@@ -81,16 +81,14 @@ class Matching:
         self._savings = savings(span, best, cost, discount)
         self._rate = discount * cost.bits / len(span)
         # Matches of whole elements keep the literals aligned, if that is worth anything.
-        self._cycle = (
-            best.layout.cycle if cost.bits < 8 * len(span) * (1 - constants.CUT_DOUBT) else 1
-        )
+        self._cycle = best.layout.cycle if cost.bits < 8 * len(span) * (1 - constants.SLIGHT) else 1
         found, self._first = self._savings[0], best.layout.first
         self._reaches_back = (found.places - found.distances < span.first)[found.shares > 0].any()
         # Long runs cost few bits under any model, but a match is the quickest way to decode one.
         runs, share = long_runs(span.data)
         time = effort.time_price(cost.bits, len(span)) * cost.nanoseconds
         naming = 3 * constants.MATCH_BITS * runs
-        gain = share if best in PLAIN else constants.CUT_DOUBT + (time - naming) / (cost.bits + 1)
+        gain = share if best in PLAIN else constants.SLIGHT + (time - naming) / (cost.bits + 1)
         self._from_runs = gain if share > constants.WORTH_A_TRY else 0
         bare = span.repeats.savings(8)
         self.has_copies = span.repeats.copied() > constants.WORTH_A_SORT
@@ -99,7 +97,7 @@ class Matching:
         self.is_quick = self.has_copies or mostly
         """Whether much of it is long matches. Then a try costs little, and often wins."""
         if self.is_quick and not self._is_sorted:
-            self._rate, self._from_runs = max(self._rate, novelty(span.data)), constants.CUT_DOUBT
+            self._rate, self._from_runs = max(self._rate, novelty(span.data)), constants.SLIGHT
 
     def promise(self, distance: int) -> float:
         """The share that it may save by runs, and by matches from further back than this."""

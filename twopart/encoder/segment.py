@@ -112,7 +112,7 @@ def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
     is_plain_to_see = cut.share > constants.CLEAR_CUT and shorter >= constants.BLOCK_BYTES
     if cut.gain < math.inf and not is_plain_to_see:
         gains, share = pair.on_excerpts(_likeliest(frame, pair.effort))
-        if not gains and (cut.same_code or share < constants.CUT_DOUBT):
+        if not gains and (cut.same_code or share < constants.SLIGHT):
             return False
     likeliest = _likeliest(pair.left, pair.effort) + _likeliest(pair.right, pair.effort)
     are_alike = len(likeliest) == 2 and _are_alike(*likeliest)

@@ -64,7 +64,7 @@ def _still_in(ranked: list[Priced], error: float) -> list[Candidate]:
     """The cheapest few that a larger sample may yet show to be the best, by enough to matter."""
     bound = ranked[0].price * (1 + error - constants.MATERIAL)
     close = [own.candidate for own in ranked[1:] if own.price - own.fit.cost.doubt < bound]
-    return [ranked[0].candidate, *close[: constants.GROWTH - 1 if error else 1]]
+    return [ranked[0].candidate, *close[: constants.GROWTH - 1 if error > constants.SLIGHT else 1]]
 
 
 def _far_sighted(ranked: list[Priced], finalists: list[Candidate], window: int) -> list[Candidate]:
@@ -84,12 +84,14 @@ def race(span: Span, candidates: list[Priced], effort: Effort) -> list[Priced]:
     budget = first_budget(span, effort)
     racing = _still_in(candidates, constants.SAMPLING_ERROR / math.sqrt(budget))
     window = span.window(budget, span.layouts)
-    while len(racing) > 1 and 2 * (budget := budget * constants.GROWTH) < min(
-        effort.budget, 8 * len(span)
-    ):
+    last = min(effort.budget, 8 * len(span))
+    while len(racing) > 1 and 2 * (budget := budget * constants.GROWTH) < last:
         excerpt = span.excerpt(budget, [own.layout for own in racing])
         if ranked := priced(racing, span, excerpt, effort, budget):
-            racing = _still_in(ranked, 0)
+            # A short code turns on a few splits and weights, which the next round may change.
+            racing = _still_in(
+                ranked, constants.SAMPLING_ERROR / math.sqrt(4 * ranked[0].price + 1)
+            )
     racing += _far_sighted(candidates, racing, window)
     return _first_that_apply(racing, candidates, span, effort)
 
@@ -123,7 +125,10 @@ def _keeps_up(
         ours, theirs = (priced([own], *how) for own in (best.candidate, rival(piece)))
         behind = 1 - ours[0].price / theirs[0].price if ours and theirs else 0
         # The larger the piece's share, the less a try on the whole adds, so the less is asked.
-        if behind < -constants.MATERIAL or hope - behind < constants.WORTH_A_TRY - size / len(span) / 2:
+        if (
+            behind < -constants.MATERIAL
+            or hope - behind < constants.WORTH_A_TRY - size / len(span) / 2
+        ):
             return behind < -constants.MATERIAL
         if hope > constants.GROWTH * behind + constants.DRIFT:
             break

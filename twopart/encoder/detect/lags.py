@@ -17,7 +17,7 @@ _SIDE = 16
 
 @kernel
 def _count_differences(words: U64, places: I64, step: int, sums: I64, totals: F64) -> None:
-    """Give `totals[j]` the bits that differ at a lag of j × `step`, in the `words` at `places`.
+    """Give `totals` the bits that differ at each multiple of `step`, in the `words` at `places`.
 
     `sums` is room for a count for each word of lag.
     """
@@ -36,8 +36,8 @@ def _count_differences(words: U64, places: I64, step: int, sums: I64, totals: F6
 
 def busy_places(words: U64, first: int, stop: int, count: int) -> I64:
     """Up to `count` evenly spread words that differ from the word before."""
-    places: I64 = np.arange(first, stop, ((stop - first) // (16 * count)) | 1)
-    places = places[words[places] != words[places - 1]]
+    spread = np.arange(first, stop, ((stop - first) // (16 * count)) | 1)
+    places: I64 = spread[words[spread] != words[spread - 1]]
     if len(places) > count:
         places = places[np.arange(count) * len(places) // count]
     return places

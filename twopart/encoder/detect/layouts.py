@@ -58,7 +58,7 @@ def _readings(strips: NDArray[Any], size: int, channels: int) -> list[tuple[Elem
     return [
         (element, head)
         for bits, element, head in found
-        if bits <= least * (1 + constants.CUT_DOUBT * element.little_endian)
+        if bits <= least * (1 + constants.SLIGHT * element.little_endian)
     ]
 
 
@@ -99,12 +99,9 @@ def _covers(one: Layout, other: Layout) -> bool:
     """Whether `one` offers all the neighbours that `other` does, but for a step aside."""
     ours, theirs = one.geometry, other.geometry
     aligned = not (one.first - other.first) % one.element.size
-    same_rows = (
-        bool(ours.row) == bool(theirs.row) and abs(ours.row - theirs.row) <= 2 * ours.channels
-    )
-    return (
-        one.element == other.element and aligned and ours.channels == theirs.channels and same_rows
-    )
+    same_rows = abs(ours.row - theirs.row) <= ours.channels * bool(ours.row and theirs.row)
+    same_channels = ours.channels == theirs.channels
+    return one.element == other.element and aligned and same_channels and same_rows
 
 
 def detect_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Layout]:
@@ -120,8 +117,11 @@ def detect_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Lay
         for hint in hints
         if hint.element and hint.element.width >= 8
     ]
-    found.append(Layout(BYTE, _geometry(by_byte, lags.channels(by_byte)), first))
-    for size in _element_sizes(by_byte)[-2:]:
+    channels = lags.channels(by_byte)
+    found.append(Layout(BYTE, _geometry(by_byte, channels), first))
+    # What looks like a short record of bytes may as well be one or two numbers.
+    sizes = {*_element_sizes(by_byte), *(size for size in (2, 4) if channels in (size, 2 * size))}
+    for size in sorted(sizes)[-2:]:
         totals = by_byte[::size]
         geometry = _geometry(totals, lags.channels(totals))
         readings = _readings(strips, size, geometry.channels)

@@ -134,7 +134,10 @@ class Repeats(NamedTuple):
         """About the share of the data that repeats exactly, for a whole block at a time."""
         matched, data = self.anchors[self.anchors[:, 1] > 0], self.data
         some = matched[:: len(matched) // 32 + 1].tolist()
-        exact = sum(self.is_copy(place, min(place + constants.BLOCK_BYTES, len(data)), distance) for place, distance in some)
+        exact = sum(
+            self.is_copy(place, min(place + constants.BLOCK_BYTES, len(data)), distance)
+            for place, distance in some
+        )
         return exact / max(len(some), 1) * len(matched) / max(len(self.anchors), 1)
 
     def is_copy(self, first: int, stop: int, distance: int) -> bool:
@@ -143,7 +146,10 @@ class Repeats(NamedTuple):
 
     def spans(self, place: int) -> bool:
         """Whether one match runs for a block on each side of `place`."""
-        first, stop = place - constants.BLOCK_BYTES, min(place + constants.BLOCK_BYTES, len(self.data))
+        first, stop = (
+            place - constants.BLOCK_BYTES,
+            min(place + constants.BLOCK_BYTES, len(self.data)),
+        )
         distances = np.unique(self.between(first, stop).anchors[:, 1])[-4:].tolist()
         return any(self.is_copy(first, stop, distance) for distance in distances)
 

@@ -38,6 +38,8 @@ def nanoseconds(kinds: I64, sizes: I64, elements: float, coded: float, lanes: in
         )
         return moving + elements * float(each.sum() + len(sizes) * constants.NS_A_STEP / lanes)
     steps = constants.NS_A_SERIAL_BIT * (len(sizes) + fair / 2)
+    if len(kinds) == 1 and not sizes.any() and coded == elements:
+        steps /= 8  # Independent bits are coded a byte at a time.
     return moving + coded * float(steps + constants.NS_AN_OFFSET * sizes.sum())
 
 
