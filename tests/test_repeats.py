@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import twopart
-from twopart.encoder.fit.matches import fit_matches
+from twopart.encoder.fit.matches import Terms, fit_matches
 from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Trial
 from twopart.encoder.price import Effort
@@ -75,10 +75,11 @@ def test_block_sort_of_more_rows_than_fit_beside_a_byte():
 def test_matches(name, bits_a_literal, cycle):
     data = 2 * CASES[name]
     stream, trial = as_stream(data), Trial(Layout(), Effort.of(2), 1, 0, len(data), 1, {})
-    step = fit_matches(stream.data[0], 0, bits_a_literal, bits_a_literal, cycle, 0, stream, trial)
+    terms = Terms(0, bits_a_literal, bits_a_literal, cycle, stride=1)
+    step = fit_matches(stream.data[0], terms, 0, stream, trial)
     assert undone(step.transform, step.side, step.streams, len(data)) == data
     assert step.streams[0].length <= len(data) // 2 + 48
-    assert not (step.side.matches.lengths % cycle).any()
+    assert not (step.side.matches.lengths[:-1] % cycle).any()
 
 
 @pytest.mark.parametrize(

@@ -92,10 +92,14 @@ class Span:
         if not self.bits.look_independent():
             return False
         rate = self.bits.entropy / max(len(self), 1)
-        # Four bytes of dense bits are seldom alike by chance, and show the shortest repeats too.
-        probes = [self.short_repeats] if rate > 4 else []
-        probes += [self.repeats] if self.first or not probes else []
-        return all(own.savings(rate).total() < constants.WORTH_A_TRY for own in probes)
+        if self.first and self.repeats.savings(rate).total() > constants.WORTH_A_TRY:
+            return False
+        # Dense bits are seldom alike by chance, so even four bytes show a repeat. Sparse bits often
+        # are, so only a match that would halve their cost counts.
+        key, least = (4, 0) if rate > 4 else (8, 0.5)
+        thinning = min(len(self) // constants.FELT_BYTES + 1, constants.GROWTH)
+        found = Repeats.of(self.data, key, thinning).savings(rate)
+        return thinning * found.total(found.shares > least) < constants.WORTH_A_TRY
 
     @cached_property
     def first_rounds(self) -> dict[Any, Any]:

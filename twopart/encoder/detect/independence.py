@@ -66,7 +66,8 @@ class Bits:
         counts = np.bincount(strips_of(self._data).ravel(), minlength=256)
         seen, size = counts[counts > 0], int(counts.sum())
         gain = entropy_bits(int(counts @ _ONES_IN), 8 * size) + float(seen @ np.log2(seen / size))
-        return 2 * math.log(2) * gain < len(seen) + constants.SIGNIFICANT * math.sqrt(2 * len(seen))
+        freedom = min(2 * len(seen), 256)  # Rare bytes add to G whether they are seen or not.
+        return 2 * math.log(2) * gain < freedom + constants.SIGNIFICANT * math.sqrt(2 * freedom)
 
     def _no_lag_stands_out(self) -> bool:
         size = 8 * constants.FEWEST_ROWS * constants.LAG_REACH
@@ -75,8 +76,8 @@ class Bits:
         deviation = math.sqrt(64 * places * self._theta * (1 - self._theta)) + 1
         for step, reach in ((8, constants.LAG_REACH // 2), (1, constants.LAG_REACH // 64)):
             totals = differences(words, step, reach, places)
-            # Sampled words are busy ones, so they differ more from the bits that they overlap.
-            far = totals[64 // step + 1 :]
+            # A sampled word is chosen to differ from the one before, which biases lags within both.
+            far = totals[128 // step :]
             usual = far.mean()
             if max(usual - totals.min(), far.max() - usual) > constants.SIGNIFICANT * deviation:
                 return False

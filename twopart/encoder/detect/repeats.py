@@ -20,6 +20,7 @@ from twopart.jit.words import (
     load_word,
     popcount,
     put,
+    u64,
 )
 
 _SIDE = 512
@@ -58,15 +59,20 @@ def _follow(data: ConstU8, places: I64, distances: I64, near: int, far: int, nov
 
 
 @kernel
-def _probe(data: ConstU8, key: int, lines: int, lanes: U64, seen: I32, anchors: I64) -> int:
+def _probe(
+    data: ConstU8, key: int, lines: int, thinning: int, lanes: U64, seen: I32, anchors: I64
+) -> int:
     """Pick anchors in `data`, and match each with the latest that has the same `key` bytes.
 
     Each stretch of so many `lines` of 64 bytes gives eight, the places with the greatest hash.
+    Only one stretch in `thinning` is looked at.
     `anchors` gets (place, distance or 0) for each that is not in a run.
     `seen` is an empty hash table, and `lanes` is room for a vector. Returns the number of anchors.
     """
     factor, count, n_lines = GOLDEN << (64 - 8 * key), 0, (len(data) - 16) >> 6
     for first in range(0, n_lines, lines):
+        if i64((u64(first) * GOLDEN * GOLDEN * u64(first)) >> 40) % thinning:
+            continue
         best = splat(ZERO)
         for line in range(first, min(first + lines, n_lines)):
             hashes = load_words(data, 64 * line) * factor
@@ -102,11 +108,12 @@ class Repeats(NamedTuple):
     """A row (place, distance) for each. The distance is 0 if it has no match."""
 
     @classmethod
-    def of(cls, data: ConstU8, key: int = 8) -> "Repeats":
+    def of(cls, data: ConstU8, key: int = 8, thinning: int = 1) -> "Repeats":
+        """`thinning` divides the time taken, and also the share of repeats that are seen."""
         lines = -(-len(data) // (8 * (constants.ANCHORS + (len(data) >> 11)))) or 1
         room = len(data) // (8 * lines) + 8
         anchors, seen = np.empty(2 * room, np.int64), np.zeros(2 << room.bit_length(), np.int32)
-        count = _probe(data, key, lines, np.empty(8, np.uint64), seen, anchors)
+        count = _probe(data, key, lines, thinning, np.empty(8, np.uint64), seen, anchors)
         return cls(data, 0, anchors[: 2 * count].reshape(-1, 2))
 
     def between(self, first: int, stop: int) -> "Repeats":
@@ -117,7 +124,7 @@ class Repeats(NamedTuple):
     def savings(self, rate: float, near: int = 1, far: int = 0) -> "Savings":
         """Against a code of `rate` bits a byte, which sees the bytes `near` and `far` before each.
 
-        Such a code is taken to spend all its bits on the bytes that differ from both.
+        Such a code is taken to spend all its bits on the bytes that differ from both, up to 8 each.
         """
         far, own = far or near, self.data[self.first :]
         places, distances = self.anchors[self.anchors[:, 1] > 0].T.copy()
@@ -126,18 +133,18 @@ class Repeats(NamedTuple):
         step = (len(own) // constants.ANCHORS) | 1
         some = np.arange(max(near, far), len(own), step)
         differ = np.count_nonzero((own[some] != own[some - near]) & (own[some] != own[some - far]))
-        worth = novel * (rate * (len(some) + 1) / (differ + 1))
+        worth = novel * min(rate * (len(some) + 1) / (differ + 1), 8)
         shares = np.maximum(1 - (np.log2(distances) + constants.MATCH_BITS) / (worth + 1e-9), 0)
         return Savings(places, distances, shares, max(len(self.anchors), 1))
 
     def copied(self) -> float:
         """About the share of the data that repeats exactly, for a whole block at a time."""
-        matched, data = self.anchors[self.anchors[:, 1] > 0], self.data
+        matched = self.anchors[self.anchors[:, 1] > 0]
         some = matched[:: len(matched) // 32 + 1].tolist()
-        exact = sum(
-            self.is_copy(place, min(place + constants.BLOCK_BYTES, len(data)), distance)
-            for place, distance in some
-        )
+        common, exact = self.common_distance(constants.BLOCK_BYTES), 0
+        for place, distance in some:  # In sparse data a chance match can hide the true one.
+            stop = min(place + constants.BLOCK_BYTES, len(self.data))
+            exact += self.is_copy(place, stop, distance) or self.is_copy(place, stop, common)
         return exact / max(len(some), 1) * len(matched) / max(len(self.anchors), 1)
 
     def is_copy(self, first: int, stop: int, distance: int) -> bool:
