@@ -28,11 +28,11 @@ class Settings:
             raise SystemExit("this suite needs --corpus DIR")
         return self.corpus / name
 
-    def families(self) -> dict[str, list[dict[str, str]]]:
-        """The rows of the corpus's table of files, for each family that `--only` leaves."""
+    def families(self, tables: str = "*-sizes.tsv") -> dict[str, list[dict[str, str]]]:
+        """The rows of the corpus's `tables` of files, for each family that `--only` leaves."""
         listed: dict[str, list[dict[str, str]]] = {}
-        with self.in_corpus("peer-sizes.tsv").open(newline="") as table:
-            for row in csv.DictReader(table, delimiter="\t"):
+        for path in sorted(self.in_corpus(".").glob(tables)):
+            for row in csv.DictReader(path.read_text().splitlines(), delimiter="\t"):
                 listed.setdefault(row["file"].partition("/")[0], []).append(row)
         return {family: listed[family] for family in self.chosen(listed)}
 

@@ -42,7 +42,7 @@ PATHS = {
     "part two: ": ["coin", "bit by bit", "laned"],
     "offset: ": ["phase", "near", "far"],
     "stream: ": ["zeros plane", "fair plane"],
-    "flats: ": ["not flat", "break flips the bit", "break is read"],
+    "runs: ": ["not in a run", "break flips the bit", "break is read"],
     "prediction: ": ["signed", "unsigned", "channels", "total wraps"],
     "palette: ": ["past the last colour"],
     "elements: ": [f"{1 << log} bits" for log in range(7)],
@@ -95,6 +95,16 @@ def test_what_the_bits_are_is_kept():
         array = twopart.decompress_array(frozen.load(f"{name}.2p"))
         assert (array.dtype, array.shape) == (dtype, shape)
         assert frozen.is_right(f"{name}.2p", frozen.as_output(array))
+
+
+@pytest.mark.parametrize("name", [name for name in CODED if name.endswith(".record")])
+def test_a_saved_model_still_encodes(name):
+    """As it must for a Zarr store that holds one to stay writable."""
+    saved = frozen.load(MANIFEST[name]["model"])
+    model = twopart.Model.from_bytes(saved)
+    record = model.decode(frozen.load(name))
+    assert model.to_bytes() == saved
+    assert frozen.is_right(name, frozen.as_output(model.decode(model.encode(record))))
 
 
 def test_the_reference_decodes_them_and_takes_every_path():

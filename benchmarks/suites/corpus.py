@@ -140,7 +140,7 @@ def _speed_goals(families: dict[str, list[_File]]) -> list[Goal]:
 def run(settings: Settings) -> None:
     families = {
         family: [_measure(family, row, settings) for row in rows]
-        for family, rows in settings.families().items()
+        for family, rows in settings.families("peer-sizes.tsv").items()
     }
     files = [file for members in families.values() for file in members]
     _print_files(files)

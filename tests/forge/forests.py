@@ -44,14 +44,14 @@ def forest_for(rng, elements, *, offsets, splits, period=1, run_lags=0):
         all_offsets.append(own)
         trees.append(tree if kind == MODELLED else [(0, 0, 0)])
     questions, log_bins, bin_index = np.array([node for tree in trees for node in tree]).T.copy()
-    flat, lags = None, ()
+    break_bin, lags = None, ()
     if run_lags:
         bins = 1 << int(rng.integers(17))
-        flat = Bin(Quantizer("jeffreys", bins), 1 + int(bins * rng.random() ** 3))
+        break_bin = Bin(Quantizer("jeffreys", bins), 1 + int(bins * rng.random() ** 3))
         lags = tuple(sorted({1, *(some_distance(rng) for _ in range(run_lags - 1))}))
     counts, leaves = [len(tree) // 2 for tree in trees], questions == 0
     levels = log_bins[leaves], bin_index[leaves]
-    return Forest(period, kinds, all_offsets, counts, questions, *levels, flat, lags)
+    return Forest(period, kinds, all_offsets, counts, questions, *levels, break_bin, lags)
 
 
 def _answers(elements, plane, period, offset):

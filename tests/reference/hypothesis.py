@@ -79,15 +79,15 @@ class Hypothesis:
         self.weights = [weights[c * (lags - 1) : (c + 1) * (lags - 1)] for c in range(channels)]
 
     def read_period_and_runs(self, stream):
-        period, flats = column(stream, 2)
+        period, n_run_lags = column(stream, 2)
         self.period = period + 1
-        require(self.period <= 2**16 and flats <= 64, "the limits on the period and run lags")
+        require(self.period <= 2**16 and n_run_lags <= 64, "the limits on the period and run lags")
         self.run_lags = []
-        if flats:
+        if n_run_lags:
             precision, bin_index = column(stream, 2)
             require(precision <= 16, "a break's K is at most 2^16")
             self.break_level = jeffreys(bin_index + 1, 2**precision)
-            distances = column(stream, flats - 1)
+            distances = column(stream, n_run_lags - 1)
             require(all(distance <= 2**29 for distance in distances), "the limit on a run lag")
             self.run_lags = [1, *ascending(distances, before=1)]
 

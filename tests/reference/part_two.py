@@ -17,7 +17,7 @@ def read_part_two(data, count, hypothesis, laned):
         bits, data = read_lanes(data, count * width, hypothesis)
     stream = Stream(data)
     if hypothesis.run_lags:
-        read_with_flats(stream, bits, count, hypothesis)
+        read_with_runs(stream, bits, count, hypothesis)
     elif not laned and width == 1 and first.kind == MODELLED and len(first.nodes) == 1:
         saw("part two: coin")
         bits = read_coin(stream, count, first.nodes[0].level)
@@ -57,7 +57,7 @@ def read_element(stream, bits, hypothesis):
             bits.append(stream.bit(scaled(next_level(bits, hypothesis), 32) << 32))
 
 
-def read_with_flats(stream, bits, count, hypothesis):
+def read_with_runs(stream, bits, count, hypothesis):
     width = hypothesis.coded_width
     gaps = Gaps(hypothesis.break_level)
     elements = []
@@ -67,21 +67,21 @@ def read_with_flats(stream, bits, count, hypothesis):
         return elements[-lag] if lag <= len(elements) else 0
 
     for _ in range(count):
-        flat = all(back(lag) == back(1) for lag in hypothesis.run_lags)
-        if flat and not quiet and not break_follows:
+        in_run = all(back(lag) == back(1) for lag in hypothesis.run_lags)
+        if in_run and not quiet and not break_follows:
             quiet, break_follows = gaps.step(stream, gaps.order)
-        if not flat:
-            saw("flats: not flat")
+        if not in_run:
+            saw("runs: not in a run")
             read_element(stream, bits, hypothesis)
         elif quiet:
             quiet -= 1
             bits += digits(back(1), width)
         elif width == 1 and hypothesis.planes[0].kind != ZEROS:
-            saw("flats: break flips the bit")
+            saw("runs: break flips the bit")
             break_follows = False
             bits.append(1 - back(1))
         else:
-            saw("flats: break is read")
+            saw("runs: break is read")
             break_follows = False
             read_element(stream, bits, hypothesis)
         elements.append(number(bits[-width:]))

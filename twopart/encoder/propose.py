@@ -96,6 +96,8 @@ class Matching:
         mostly = bare.total() > 0.5 and bare.shares.mean() > constants.LONG_REPEAT
         self.is_quick = self.has_copies or mostly
         """Whether much of it is long matches. Then a try costs little, and often wins."""
+        if mostly and bare.total() > constants.LONG_REPEAT:
+            self._cycle = 1  # Too few literals are left for their alignment to matter.
         if self.is_quick and not self._is_sorted:
             self._rate, self._from_runs = max(self._rate, novelty(span.data)), constants.SLIGHT
 

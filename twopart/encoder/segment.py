@@ -56,8 +56,11 @@ class _Pair(NamedTuple):
         across = ~found.are_long & (sources < self.right.first) & (sources >= self.left.first)
         return right_bits * found.total(across) + constants.SEGMENT_BITS
 
-    def on_excerpts(self, candidates: list[Candidate]) -> tuple[bool, float]:
-        """Whether they cost less apart; and the lesser side's share of their cost."""
+    def on_excerpts(self, candidates: list[Candidate], wary: bool = True) -> tuple[bool, float]:
+        """Whether they cost less apart; and the lesser side's share of their cost.
+
+        If `wary`, the gain must be more than a shared model might yet make up on all the data.
+        """
         left, right, effort = self
         rivals, budget = (
             [*dict.fromkeys(candidates), *propose.PLAIN],
@@ -78,7 +81,7 @@ class _Pair(NamedTuple):
         # The loss from sharing a model grows with both sides, so the lesser scale gives its least.
         scales = np.array([len(left) / len(ours), len(right) / len(theirs)])
         doubt = constants.MATERIAL * prices[2] + best.fit.cost.doubt / scale / 2
-        gain = (prices[2] - doubt - prices[0] - prices[1]) * scales.min()
+        gain = (prices[2] - wary * doubt - prices[0] - prices[1]) * scales.min()
         apart = scales * prices[:2]
         return gain > self._needed(apart[1]), apart.min() / apart.sum()
 
@@ -116,9 +119,9 @@ def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
             return False
     likeliest = _likeliest(pair.left, pair.effort) + _likeliest(pair.right, pair.effort)
     are_alike = len(likeliest) == 2 and _are_alike(*likeliest)
-    return (is_plain_to_see or pair.on_excerpts(likeliest)[0]) and (
-        not are_alike or pair.as_wholes()
-    )
+    if not (is_plain_to_see or pair.on_excerpts(likeliest, are_alike or cut.same_code)[0]):
+        return False
+    return not are_alike or pair.as_wholes()
 
 
 def segments(frame: Span, changes: Changes | None, effort: Effort) -> list[Span]:

@@ -93,18 +93,12 @@ def race(span: Span, candidates: list[Priced], effort: Effort) -> list[Priced]:
                 ranked, constants.SAMPLING_ERROR / math.sqrt(4 * ranked[0].price + 1)
             )
     racing += _far_sighted(candidates, racing, window)
-    return _first_that_apply(racing, candidates, span, effort)
-
-
-def _first_that_apply(
-    finalists: list[Candidate], ranked: list[Priced], span: Span, effort: Effort
-) -> list[Priced]:
-    """A palette may suit an excerpt and not the whole. If all fail so, the next in rank runs."""
-    reserves = [[own.candidate] for own in ranked if own.candidate not in finalists]
-    groups = (finalists, *reserves, [propose.BYTES])
-    return next(
-        filter(None, (priced(own, span, span.stream, effort, effort.budget) for own in groups))
-    )
+    if finalists := priced(racing, span, span.stream, effort, effort.budget):
+        return finalists
+    # A palette may suit an excerpt and not the whole. Then the others race again.
+    if others := [own for own in candidates if own.candidate not in racing]:
+        return race(span, others, effort)
+    return priced([propose.BYTES], span, span.stream, effort, effort.budget)
 
 
 def _keeps_up(
@@ -150,8 +144,10 @@ def _fit_literals(
         return priced(propose.PLAIN + rivals, *how)[0].fit
     budget = constants.GROWTH * first_budget(literals, effort)
     excerpt = literals.excerpt(budget, [own.layout for own in rivals])
-    some = priced(rivals, literals, excerpt, effort, budget)
-    some = _first_that_apply(_still_in(some, 0), some, literals, effort)
+    best, *others = priced(rivals, literals, excerpt, effort, budget)
+    some = priced(_still_in([best, *others], 0), *how) or priced(
+        [own.candidate for own in others], *how
+    )
     ranked = sorted(priced(propose.PLAIN, *how) + some, key=_PRICE)
     return _with_repeats(literals, ranked, effort, matches=False)[0].fit
 

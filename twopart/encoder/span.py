@@ -98,7 +98,7 @@ class Span:
         # are, so only a match that would halve their cost counts.
         key, least = (4, 0) if rate > 4 else (8, 0.5)
         thinning = min(len(self) // constants.FELT_BYTES + 1, constants.GROWTH)
-        found = Repeats.of(self.data, key, thinning).savings(rate)
+        found = Repeats.of(self.data, key, thinning).savings(rate, most=8)
         return thinning * found.total(found.shares > least) < constants.WORTH_A_TRY
 
     @cached_property

@@ -121,10 +121,11 @@ class Repeats(NamedTuple):
         places = self.anchors[:, 0]
         return Repeats(self.data[:stop], first, self.anchors[(places >= first) & (places < stop)])
 
-    def savings(self, rate: float, near: int = 1, far: int = 0) -> "Savings":
+    def savings(self, rate: float, near: int = 1, far: int = 0, most: float = np.inf) -> "Savings":
         """Against a code of `rate` bits a byte, which sees the bytes `near` and `far` before each.
 
-        Such a code is taken to spend all its bits on the bytes that differ from both, up to 8 each.
+        Such a code is taken to spend all its bits on the bytes that differ from both, at `most` so
+        many on each.
         """
         far, own = far or near, self.data[self.first :]
         places, distances = self.anchors[self.anchors[:, 1] > 0].T.copy()
@@ -133,7 +134,7 @@ class Repeats(NamedTuple):
         step = (len(own) // constants.ANCHORS) | 1
         some = np.arange(max(near, far), len(own), step)
         differ = np.count_nonzero((own[some] != own[some - near]) & (own[some] != own[some - far]))
-        worth = novel * min(rate * (len(some) + 1) / (differ + 1), 8)
+        worth = novel * min(rate * (len(some) + 1) / (differ + 1), most)
         shares = np.maximum(1 - (np.log2(distances) + constants.MATCH_BITS) / (worth + 1e-9), 0)
         return Savings(places, distances, shares, max(len(self.anchors), 1))
 
