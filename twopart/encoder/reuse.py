@@ -5,6 +5,7 @@ handed on before its body is coded, so that bodies are coded side by side.
 """
 
 from concurrent.futures import Future
+from functools import partial
 from types import TracebackType
 from typing import NamedTuple
 
@@ -57,12 +58,10 @@ def choose(
             measures = _measures(span, again, simple_rate)
             if incumbent.holds_for(measures):
                 return again, incumbent._replace(code=_without_data(again))
+        span = span.also_as(incumbent.layout)
     best, code = select(span, effort, plain)
-    if (
-        incumbent
-        and again
-        and effort.price(again.cost, len(span)) <= effort.price(code.cost, len(span))
-    ):
+    price = partial(effort.price, size=len(span))
+    if incumbent and again and price(again.cost) <= price(code.cost):
         least = tuple(map(min, incumbent.least, measures))
         most = tuple(map(max, incumbent.most, measures))
         return again, Incumbent(incumbent.layout, _without_data(again), least, most)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from twopart.encoder import constants
 from twopart.encoder.detect.independence import Bits
-from twopart.encoder.detect.layouts import detect_layouts
+from twopart.encoder.detect.layouts import covers, detect_layouts
 from twopart.encoder.detect.repeats import Repeats
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Layout
@@ -35,6 +35,8 @@ class Span:
     """The span of all the frame, unless this is it."""
     stands_for: int = field(default=0, kw_only=True)
     """If these are the literals of a segment, its size."""
+    inherited: tuple[Layout, ...] = field(default=(), kw_only=True)
+    """Layouts to try beside those that it shows itself."""
 
     @classmethod
     def of(cls, frame: ConstU8, origin: int = 0, hints: Sequence[Hint] = ()) -> "Span":
@@ -108,7 +110,13 @@ class Span:
 
     @cached_property
     def layouts(self) -> list[Layout]:
-        return detect_layouts(self.data, self.start, self.hints)
+        return [*detect_layouts(self.data, self.start, self.hints), *self.inherited]
+
+    def also_as(self, layout: Layout) -> "Span":
+        """The same bytes, with one more layout to try if it is new."""
+        if any(covers(own, layout) for own in self.layouts):
+            return self
+        return replace(self, inherited=(layout,), whole=self.whole or self)
 
     def middle(self, size: int) -> "Span":
         """About `size` bytes of it in one piece, around a typical repeat."""

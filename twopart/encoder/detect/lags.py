@@ -98,7 +98,11 @@ def prominent_lags(totals: F64, most: int) -> list[int]:
     ranked = lags[np.argsort(-strengths[lags] * lags**-constants.LAG_BIAS)[:64]].tolist()
     if ranked:
         strong = lags[strengths[lags] > constants.NEAR_EQUAL * strengths[ranked[0]]]
-        ranked.insert(0, int(strong[ranked[0] % strong == 0][0]))
+        best = int(strong[ranked[0] % strong == 0][0])
+        # In a broad dip, as between the rows of large regions, the lowest point is the surest.
+        dip = totals[best - _SHORTEST_LAG + 1 : best + _SHORTEST_LAG]
+        is_dip = best > 2 * _SIDE and totals[best] < dip.mean()
+        ranked.insert(0, best - _SHORTEST_LAG + 1 + int(dip.argmin()) if is_dip else best)
     found: list[int] = []
     for lag in ranked:
         if all(abs(lag - other) > 2 for other in found):

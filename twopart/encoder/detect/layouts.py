@@ -95,7 +95,7 @@ def _hinted(hint: Hint, element: Element, by_byte: F64, first: int) -> Layout:
     return layout._replace(first=first + (hint.first - first) % layout.cycle)
 
 
-def _covers(one: Layout, other: Layout) -> bool:
+def covers(one: Layout, other: Layout) -> bool:
     """Whether `one` offers all the neighbours that `other` does, but for a step aside."""
     ours, theirs = one.geometry, other.geometry
     aligned = not (one.first - other.first) % one.element.size
@@ -131,6 +131,6 @@ def detect_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Lay
     found += [layout._replace(first=first) for layout in _of_bits(words, by_byte, little, hints)]
     distinct: list[Layout] = []
     for layout in found:
-        if not any(_covers(other, layout) for other in distinct):
+        if not any(covers(other, layout) for other in distinct):
             distinct.append(layout)
     return distinct

@@ -8,7 +8,7 @@ import numpy as np
 from twopart.container.pipeline import Pipeline
 from twopart.encoder import constants
 from twopart.encoder.fit.context.decoder import Decoder, decoders, most_lanes, nanoseconds
-from twopart.encoder.fit.context.growth import Growth, Source, grow
+from twopart.encoder.fit.context.growth import Growth, Lags, Source, grow
 from twopart.encoder.fit.context.levels import forest_of
 from twopart.encoder.fit.context.run_lags import every_lag, paying_lags
 from twopart.encoder.fit.neighbours import NO_OFFSET, ranked_offsets
@@ -58,8 +58,10 @@ def fit_markov(stream: Stream, trial: Trial) -> Fit:
     """
     templates, order = np.full((1, MAX_TEMPLATE), NO_OFFSET), constants.MARKOV_ORDER
     templates[0, :order] = offset_at(1) + np.arange(order)
-    how = (np.array([MODELLED]), templates, (), trial.budget)
-    growth = grow(Source.of(stream), 1, *how, in_order=True, excerpts=trial.scale)
+    source = Source.of(stream)
+    lags = every_lag(templates) if source.has_runs() else ()
+    how = (np.array([MODELLED]), templates, lags, trial.budget)
+    growth = grow(source, 1, *how, in_order=True, excerpts=trial.scale)
     return _ContextFit(stream, trial, growth, in_order=True, is_chosen=True)
 
 
@@ -118,16 +120,19 @@ class _ContextFit:
         least, most = (share * budget for share in constants.FINAL_SAMPLE)
         size = int(min(max(wanted, least / planes), most / max(planes, 4)))
         templates = np.where(decoder.kept, earlier.templates, NO_OFFSET)
+
+        def grown(lags: Lags) -> Growth:
+            return grow(source, earlier.period, decoder.kinds, templates, lags, size, self.in_order)
+
         lags = () if decoder.lanes else earlier.run_lags
-        choices = [lags]
-        if lags and not self.is_chosen:
-            choices.insert(0, paying_lags(earlier, self.trial.time_price(earlier.bits)))
-        for own in choices:
-            growth = grow(
-                source, earlier.period, decoder.kinds, templates, own, size, self.in_order
-            )
-            if growth.marks.n_in_run:  # Too few lags leave runs that break too often to be used.
-                break
+        if not lags or (self.is_chosen and not self.in_order):
+            return grown(lags)
+        growth = grown(paying_lags(earlier, self.trial.time_price(earlier.bits)))
+        if not growth.marks.n_in_run:  # Too few lags leave runs that break too often to be used.
+            return grown(lags)
+        # They may also pool runs that break at very different rates, as of zeros and of ones.
+        if growth.bits > decoder.cost.bits * (1 + constants.SLIGHT):
+            return min(growth, grown(lags), key=lambda own: own.bits)
         return growth
 
     def _code_for(self, decoder: Decoder) -> Code:
