@@ -54,6 +54,8 @@ def some_recipe(rng, record=False):
     recipe = Recipe(0, width, pick(rng, False, True), stray=not record and rng.random() < 0.3)
     if width >= 8 and rng.random() < 0.3:
         recipe.colours = pick(rng, 1, 2, 3, 4, 11, 17, 256, 256 + 44 * (width > 8))
+    elif width > 8 and rng.random() < 0.3:
+        recipe.step = pick(rng, 1, 2, 60, 127)
     if rng.random() < 0.3:
         recipe.lags, recipe.channels = pick(rng, 1, 2, 5, 32), pick(rng, 1, 1, 3, 64)
         recipe.signed = pick(rng, False, True)

@@ -70,6 +70,10 @@ class Stream(NamedTuple):
         """A row of elements for each record. They must be whole bytes."""
         return self.data.view(self.element.dtype)
 
+    def numbers(self, signed: bool) -> NDArray[Any]:
+        """`values`, read as two's complement if `signed`."""
+        return self.data.view(self.element.dtype.str.replace("u", "i" if signed else "u"))
+
     def strings(self, reach: int = 0) -> Strings:
         """Where records lie in one bit string, with `reach` bits of zeros before each."""
         gap = (reach + 63) // 64 + LEAD if reach and self.records > 1 else 0

@@ -24,6 +24,7 @@ from twopart.stream import BYTE, Element, Stream
 from twopart.theory.lengths import ideal_body_bits
 from twopart.transforms.bwt import BlockSort
 from twopart.transforms.elements import Elements, LooseBytes
+from twopart.transforms.lattice import Lattice
 from twopart.transforms.lz import LZ, SHORTEST, Matches, Parse
 from twopart.transforms.palette import Palette
 from twopart.transforms.predict import MAX_LAG, MAX_WEIGHT, Predictor
@@ -72,6 +73,7 @@ class Recipe:
     size: int
     width: int = 8
     little_endian: bool = False
+    step: int = 0
     colours: int = 0
     lags: int = 0
     channels: int = 1
@@ -99,6 +101,10 @@ def transforms_for(rng, recipe):
     """Those after any matches, and the element that the last hands on."""
     element = Element(recipe.width, recipe.little_endian)
     stages = [Elements(element, int(rng.integers(30)))] + [BlockSort()] * recipe.sorts
+    if recipe.step:
+        width = pick(rng, *(own for own in (8, 16, 32) if own < recipe.width))
+        stages.append(Lattice(recipe.signed, width, recipe.step, int(rng.integers(recipe.step))))
+        (element,) = stages[-1].outputs(element)
     if recipe.colours:
         most = min(pick(rng, 4 * recipe.colours, 2**64), 2**recipe.width)
         colours = {most - 1}

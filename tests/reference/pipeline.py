@@ -139,6 +139,21 @@ class Prediction(Stage):
         return undo_prediction(elements, self.read)
 
 
+class Lattice(Stage):
+    def __init__(self, stream, width, little_endian):
+        self.width, (self.signed, log_size) = width, column(stream, 2)
+        require(self.signed <= 1 and log_size <= 3, "a lattice has a sign flag and a width")
+        self.step, self.offset = column(stream, 2)
+        require(8 * 2**log_size <= width, "an index is no wider than its element")
+        require(self.offset < self.step < 2 ** (width - self.signed), "the step is in range")
+        self.outputs = [(8 * 2**log_size, log_size > 0)]
+
+    def undo(self, side, elements, history):
+        span = 2 ** self.outputs[0][0]
+        indices = [k - span if self.signed and 2 * k >= span else k for k in elements]
+        return [(self.offset + k * self.step) % 2**self.width for k in indices]
+
+
 class BlockSort(Stage):
     outputs, suits_records = (BYTE,), False
 
@@ -156,7 +171,7 @@ class BlockSort(Stage):
 
 TAGS = {
     **{0: Stored, 2: Context, 4: Bernoulli},
-    **{1: Elements, 3: Matches, 5: Palette, 7: Prediction, 9: BlockSort},
+    **{1: Elements, 3: Matches, 5: Palette, 7: Prediction, 9: BlockSort, 11: Lattice},
 }
 
 

@@ -32,7 +32,7 @@ NS_A_PREDICTION = 2.0
 NS_A_LAG = 0.3
 """What each of its weights adds to that."""
 NS_A_LOOK_UP = 1.0
-"""Turning a rank into its palette value."""
+"""Turning an index into its value in a palette or a lattice."""
 NS_A_SORTED_BYTE = 5.0
 """Undoing the block sort, which is mostly cache misses."""
 NS_A_MATCH = 150.0

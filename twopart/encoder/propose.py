@@ -8,6 +8,7 @@ from twopart.encoder.detect.repeats import Savings, long_runs, novelty
 from twopart.encoder.fit.block_sort import fit_block_sort
 from twopart.encoder.fit.context.model import fit_context, fit_markov
 from twopart.encoder.fit.elements import fit_elements
+from twopart.encoder.fit.lattice import fit_lattice
 from twopart.encoder.fit.matches import Terms, fit_matches
 from twopart.encoder.fit.palette import fit_palette
 from twopart.encoder.fit.plain import fit_bernoulli, fit_stored
@@ -24,7 +25,8 @@ _CHAINS = (
     (fit_difference, fit_context),
     (fit_row_difference, fit_context),
 )
-"""What may follow a layout's elements, with or without a palette. A fitter may decline."""
+"""What may follow a layout's elements, as they are or in a palette or lattice. A fitter may
+decline."""
 
 PLAIN = [Candidate(Layout(), fit_stored), Candidate(Layout(), fit_bernoulli)]
 BYTES = Candidate(Layout(), fit_context)
@@ -35,9 +37,9 @@ def local_candidates(layouts: Sequence[Layout], start: int) -> Iterator[Candidat
     """Those that look only at an element's surroundings, so that an excerpt can judge them."""
     for layout in layouts:
         as_it_is = layout.element == BYTE and not layout.geometry.row and layout.first <= start
-        for ranks in ((), (fit_palette,)):
+        for indices in ((), (fit_palette,), (fit_lattice,)):
             for steps in _CHAINS:
-                yield Candidate(layout, chain(*(fit_elements,)[as_it_is:], *ranks, *steps))
+                yield Candidate(layout, chain(*(fit_elements,)[as_it_is:], *indices, *steps))
     # A Markov chain has no rows or lags, so one is enough for each order of bits.
     for layout in dict.fromkeys(own._replace(geometry=Geometry()) for own in layouts):
         if layout.element.width == 1:

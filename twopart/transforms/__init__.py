@@ -5,6 +5,7 @@ from typing import Any
 from twopart.transforms.base import Transform
 from twopart.transforms.bwt import BlockSort
 from twopart.transforms.elements import Elements
+from twopart.transforms.lattice import Lattice
 from twopart.transforms.lz import LZ
 from twopart.transforms.palette import Palette
 from twopart.transforms.predict import Predictor
@@ -15,4 +16,5 @@ TAGS: dict[int, type[Transform[Any]]] = {
     2: Palette,
     3: Predictor,
     4: BlockSort,
+    5: Lattice,
 }
