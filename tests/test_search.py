@@ -1,5 +1,6 @@
 """The search has no cliffs: properties over seeded mixtures, and inputs that invite one."""
 
+import io
 import zlib
 
 import numpy as np
@@ -9,6 +10,7 @@ from mixtures import KINDS, SAMPLES, npy, photograph, pick, signal, some_bytes
 from shapes import field
 
 import twopart
+from twopart.encoder import segment
 
 SEEDS = range(24)
 
@@ -125,3 +127,19 @@ def test_noisy_copies_are_coded_from_one_long_lag():
     bits = rng.random(1 << 20) < 0.5
     readouts = np.packbits(bits ^ (rng.random((4, len(bits))) < 0.025))
     assert size(readouts.tobytes()) < 241_000
+
+
+@pytest.mark.parametrize("shape", [(2, 600_000_000), (2, 10**20), (2, 2**62, 50)])
+def test_a_header_may_give_rows_longer_than_a_frame(shape):
+    header = io.BytesIO()
+    fields = {"descr": "<i2", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, fields)
+    data = (np.sin(np.arange(20_000) / 9) * 999 + field((20_000,))).astype("<i2").tobytes()
+    assert size(header.getvalue() + data) < 1.1 * size(data) + 128
+
+
+def test_the_search_gives_up_on_cuts_between_many_small_arrays(monkeypatch):
+    tried = []
+    monkeypatch.setattr(segment, "_repays", lambda pair, cut, frame: tried.append(cut))
+    size(b"".join(npy(np.arange(200, dtype="<i4") * step) for step in range(60)))
+    assert 0 < len(tried) < 5

@@ -179,8 +179,9 @@ OVERSTATED_GAIN = 3.5
 """An offset's summed gains over the loss from dropping it, as others tell much the same."""
 MARKOV_ORDER = 10
 """The longest chain that is grown in order. Its tree may have 2¹⁰ leaves."""
-BUSHY = 250
-"""With more leaves than this on a sample, a second look at more data finds better offsets."""
+BUSHY = 1.4
+"""Leaves, squared, for each bit of a sample's code. Past it, a second look gains about 1% or
+more."""
 ONE_LOOK = 1 << 17
 """The budget that affords that look. Each fourfold budget affords one more."""
 BITS_A_LEAF = 2000

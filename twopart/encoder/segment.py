@@ -125,18 +125,26 @@ def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
 
 
 def segments(frame: Span, changes: Changes | None, effort: Effort) -> list[Span]:
-    """Cuts are tried from the strongest down, until more have failed to pay than have paid."""
+    """Cuts are tried from the strongest down, until more have failed to pay than have paid.
+
+    Those that hints suggest come first, between the longest pieces first, and are counted apart.
+    """
     frame, cuts = _proposed(frame, changes)
     piece = cache(frame.between)
-    bounds, kept, failures = [0, *(cut.place for cut in cuts), len(frame)], [0, len(frame)], 0
-    for cut in sorted(cuts, key=lambda cut: -cut.gain)[: constants.BLOCKS]:
-        index = bounds.index(cut.place)
+    bounds, kept = [0, *(cut.place for cut in cuts), len(frame)], [0, len(frame)]
+    gaps = np.diff(bounds)
+    shorter = dict(zip(cuts, np.minimum(gaps[:-1], gaps[1:]).tolist(), strict=True))
+    # A file of one array has a cut at each end, which may both fail.
+    failures = {True: -1, False: 0}
+    for cut in sorted(cuts, key=lambda cut: (-cut.gain, -shorter[cut])):
+        index, is_hinted = bounds.index(cut.place), cut.gain == math.inf
         sides = piece(bounds[index - 1], cut.place), piece(cut.place, bounds[index + 1])
-        if _repays(_Pair(*sides, effort), cut, frame):
+        paid = len(kept) - 2
+        if failures[is_hinted] <= paid < constants.BLOCKS and _repays(
+            _Pair(*sides, effort), cut, frame
+        ):
             kept.append(cut.place)
-            continue
-        del bounds[index]
-        failures += cut.gain < math.inf
-        if failures > len(kept) - 2:
-            break
+        else:
+            del bounds[index]
+            failures[is_hinted] += 1
     return [piece(first, stop) for first, stop in pairwise(sorted(kept))]

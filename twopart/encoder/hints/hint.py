@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from twopart.stream import BIT, Element
+from twopart.transforms.elements import MAX_ROW
 
 
 class Hint(NamedTuple):
@@ -31,7 +32,8 @@ class Hint(NamedTuple):
             return cls(start, first, stop, None)
         shape = (*shape, dtype.itemsize // size)
         steps = {math.prod(shape[axis:]) for axis in range(1, len(shape))}
-        strides = tuple(sorted(steps - {0, 1, math.prod(shape)}))
+        # No frame holds two of a longer row.
+        strides = tuple(sorted(own for own in steps - {math.prod(shape)} if 1 < own < MAX_ROW))
         if dtype.kind == "b":
             return cls(start, first, first + (math.prod(shape) + 7) // 8, BIT, "u", strides)
         kind = "f" if dtype.kind in "fcV" else "i" if dtype.kind in "imM" else "u"

@@ -94,7 +94,7 @@ class _ContextFit:
         """
         growth, trial, source = self.growth, self.trial, self.growth.source
         looks = max(trial.effort.budget.bit_length() - constants.ONE_LOOK.bit_length(), 0) // 2
-        bushy = growth.n_leaves > constants.BUSHY and growth.scale > constants.GROWTH - 1
+        bushy = growth.n_leaves**2 > constants.BUSHY * growth.bits / growth.scale
         looks += bushy and trial.budget >= constants.ONE_LOOK
         if self.is_chosen or not looks:
             return self
