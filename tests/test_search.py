@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 import zstandard
-from mixtures import KINDS, SAMPLES, npy, photograph, pick, signal, some_bytes
+from mixtures import KINDS, SAMPLES, noise, npy, photograph, pick, signal, some_bytes
 from shapes import field
 
 import twopart
@@ -141,5 +141,5 @@ def test_a_header_may_give_rows_longer_than_a_frame(shape):
 def test_the_search_gives_up_on_cuts_between_many_small_arrays(monkeypatch):
     tried = []
     monkeypatch.setattr(segment, "_repays", lambda pair, cut, frame: tried.append(cut))
-    size(b"".join(npy(np.arange(200, dtype="<i4") * step) for step in range(60)))
+    size(b"".join(npy(noise(np.random.default_rng(step), 800)) for step in range(60)))
     assert 0 < len(tried) < 5

@@ -139,6 +139,8 @@ LONG_REPEAT = 0.8
 """A match that saves this share of its bytes' cost suits LZ better than a block sort."""
 REPEAT_DISCOUNTS = (0.9, 0.4)
 """Repeated bytes cost this much of the average already: under contexts, and after a sort."""
+LEAST_LITERAL_BITS = 2
+"""Once matches have taken most of the data, a novel byte that is left costs at least this."""
 NOISY = 6.5
 """Bits a novel byte, above which contexts find too little for a sort to beat LZ."""
 FIRST_PIECE = 1 << 15

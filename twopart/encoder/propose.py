@@ -101,12 +101,12 @@ class Matching:
         if mostly and bare.total() > constants.LONG_REPEAT:
             self._cycle = 1  # Too few literals are left for their alignment to matter.
         if self.is_quick and not self._is_sorted:
-            self._rate, self._from_runs = max(self._rate, novelty(span.data)), constants.SLIGHT
+            self._rate = max(self._rate, constants.LEAST_LITERAL_BITS * novelty(span.data))
 
     def promise(self, distance: int) -> float:
         """The share that it may save by runs, and by matches from further back than this."""
         # A block sort has the short repeats already.
-        return max(self._from_runs, 0) + max(
+        return max(self._from_runs, constants.SLIGHT * self.is_quick, 0) + max(
             own.total((own.distances > distance) & (own.are_long | (not self._is_sorted)))
             for own in self._savings
         )

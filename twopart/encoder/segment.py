@@ -19,23 +19,27 @@ from twopart.stream import Stream
 
 def _proposed(frame: Span, changes: Changes | None) -> tuple[Span, list[Cut]]:
     """The frame with any hints found on the way, and the cuts that they and `changes` suggest."""
-    known, cuts = list(frame.frame_hints), []
-    for cut in changes.cuts() if changes else ():
+    known, seen = list(frame.frame_hints), changes.cuts() if changes else []
+    for cut in seen:
         assert changes
         place, reach = frame.origin + cut.place, int(changes.block_size)
         found = hints.of_headers(frame.frame, frame.origin, range(place - reach, place + reach))
         known += [hint for hint in found if hint not in known]
-        is_hinted = any(abs(end - place) < reach for own in known for end in (own.start, own.stop))
-        if not is_hinted and not frame.repeats.spans(cut.place):
-            cuts.append(cut)
     ends = {end - frame.origin for hint in known for end in (hint.start, hint.stop)}
+    cuts = [Cut(end, math.inf, 0, False) for end in ends]
+    for cut in seen:
+        # A hint has the exact place of a change that is seen nearby, and the two make it certain.
+        near = [end for end in ends if abs(end - cut.place) < constants.BLOCK_BYTES // 2]
+        cuts += [Cut(end, math.inf, 1, False) for end in near]
+        if not near and not frame.repeats.spans(cut.place):
+            cuts.append(cut)
     kept, shortest = [Cut(0, math.inf, 0, False)], constants.SHORTEST_SEGMENT
-    for cut in sorted([*cuts, *(Cut(end, math.inf, 0, False) for end in ends)]):
+    for cut in sorted(cuts):
         if kept[-1].place + shortest <= cut.place <= len(frame) - shortest:
             kept.append(cut)
-        elif cut.place < kept[-1].place + shortest:
-            kept[-1] = kept[-1]._replace(
-                gain=max(kept[-1].gain, cut.gain), share=max(kept[-1].share, cut.share)
+        elif cut.place < (last := kept[-1]).place + shortest:
+            kept[-1] = last._replace(
+                gain=max(last.gain, cut.gain), share=max(last.share, cut.share)
             )
     if len(known) > len(frame.frame_hints):
         frame = replace(frame, frame_hints=known, whole=frame)
@@ -48,6 +52,15 @@ class _Pair(NamedTuple):
     left: Span
     right: Span
     effort: Effort
+
+    def right_repeats_earlier(self) -> bool:
+        """Then matches will take most of it, and it has no use for a model of its own."""
+        found = self.right.repeats.savings(8)
+        if found.n_anchors < constants.SIGNIFICANT:  # It is runs, which have no anchors.
+            return False
+        return (
+            found.total(found.places - found.distances < self.right.first) > constants.LONG_REPEAT
+        )
 
     def _needed(self, right_bits: float) -> float:
         """The gain that pays for a cut. Matches can reach across one, but a block sort cannot."""
@@ -138,13 +151,14 @@ def segments(frame: Span, changes: Changes | None, effort: Effort) -> list[Span]
     failures = {True: -1, False: 0}
     for cut in sorted(cuts, key=lambda cut: (-cut.gain, -shorter[cut])):
         index, is_hinted = bounds.index(cut.place), cut.gain == math.inf
-        sides = piece(bounds[index - 1], cut.place), piece(cut.place, bounds[index + 1])
-        paid = len(kept) - 2
-        if failures[is_hinted] <= paid < constants.BLOCKS and _repays(
-            _Pair(*sides, effort), cut, frame
-        ):
+        left, right = piece(bounds[index - 1], cut.place), piece(cut.place, bounds[index + 1])
+        pair, paid = _Pair(left, right, effort), len(kept) - 2
+        is_tried = (
+            failures[is_hinted] <= paid < constants.BLOCKS and not pair.right_repeats_earlier()
+        )
+        if is_tried and _repays(pair, cut, frame):
             kept.append(cut.place)
         else:
             del bounds[index]
-            failures[is_hinted] += 1
+            failures[is_hinted] += is_tried
     return [piece(first, stop) for first, stop in pairwise(sorted(kept))]

@@ -142,7 +142,7 @@ class Repeats(NamedTuple):
         """About the share of the data that repeats exactly, for a whole block at a time."""
         matched = self.anchors[self.anchors[:, 1] > 0]
         some = matched[:: len(matched) // 32 + 1].tolist()
-        common, exact = self.common_distance(constants.BLOCK_BYTES), 0
+        common, exact = self.common_distance(constants.BLOCK_BYTES, 0), 0
         for place, distance in some:  # In sparse data a chance match can hide the true one.
             stop = min(place + constants.BLOCK_BYTES, len(self.data))
             exact += self.is_copy(place, stop, distance) or self.is_copy(place, stop, common)
@@ -161,11 +161,11 @@ class Repeats(NamedTuple):
         distances = np.unique(self.between(first, stop).anchors[:, 1])[-4:].tolist()
         return any(self.is_copy(first, stop, distance) for distance in distances)
 
-    def common_distance(self, least: int) -> int:
-        """The one of at least `least` that many matches share; or 0."""
+    def common_distance(self, least: int, share: float = 0.25) -> int:
+        """The one that this `share` of the matches from `least` or more back have; or 0."""
         far = self.anchors[self.anchors[:, 1] >= max(least, 1), 1]
         distances, counts = np.unique(far, return_counts=True)
-        is_common = len(far) and counts.max() >= max(constants.SIGNIFICANT, len(far) / 4)
+        is_common = len(far) and counts.max() >= max(constants.SIGNIFICANT, share * len(far))
         return int(distances[counts.argmax()]) if is_common else 0
 
 
