@@ -40,8 +40,16 @@ def test_a_narrow_float_held_in_a_wide_one_costs_little(narrow, wide):
 
 def test_the_reference_reads_it():
     values = walk(3000) * 86_400_123 - 5
+    values[[0, 1, 7, -3, -2]] = np.iinfo(np.int64).min
     assert "lattice" in twopart.analyze(values).transforms
     assert reference.read_files(twopart.compress(values)) == values.tobytes()
+
+
+@pytest.mark.parametrize("extra", [3, 16, 100])
+def test_other_bytes_at_its_ends_cost_little_more_than_themselves(extra):
+    data, rng = (walk(50_000) * 10**9).tobytes(), np.random.default_rng(0)
+    padded = np.frombuffer(rng.bytes(extra) + data + rng.bytes(extra), np.uint8)
+    assert size(padded) < 1.03 * size(np.frombuffer(data, np.uint8)) + 3 * extra
 
 
 def test_a_later_frame_or_record_may_leave_the_lattice():
@@ -61,10 +69,11 @@ def test_any_lattice_is_found_and_undone_up_to_the_limits_of_its_type(seed):
     step = int(2 ** rng.uniform(1, limits.bits - 3))
     first = int(rng.choice([limits.min, 0])) + int(rng.integers(step))
     last = (limits.max - first) // step
-    indices = [0, 1, last, *rng.integers(last, size=50).tolist()]
+    indices = rng.integers(last, size=53).tolist()
+    indices[20:23] = 0, 1, last
     values = np.array([first + k * step for k in indices], dtype)
     stream = Stream(values.view(np.uint8)[None], Element(limits.bits, dtype.str[0] == "<"), 53)
     found = fit_lattice(stream, Trial(Layout(), Effort.of(2), 1, 0, values.nbytes, 1, {}))
     out = Stream.empty(1, stream.element, 53)
-    found.transform.inverse(None, found.streams, out)
+    found.transform.inverse(found.side, found.streams, out)
     assert found.transform.step == step and out.data.tobytes() == values.tobytes()

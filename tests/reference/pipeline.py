@@ -1,6 +1,6 @@
 """Version 2's part one: a tree of tagged stages. Each turns its branches' elements into its own."""
 
-from itertools import count
+from itertools import accumulate, count
 
 from .basics import Fields, digits, number, pack, require, saw
 from .bernoulli import read_bernoulli
@@ -148,10 +148,19 @@ class Lattice(Stage):
         require(self.offset < self.step < 2 ** (width - self.signed), "the step is in range")
         self.outputs = [(8 * 2**log_size, log_size > 0)]
 
+    def read_side(self, stream, length):
+        (total,) = column(stream, 1) if stream else [0]
+        require(total <= length, "there are no more exceptions than elements")
+        places = [end - 1 for end in accumulate(gap + 1 for gap in column(stream, total))]
+        require(all(place < length for place in places), "an exception is an element")
+        return dict(zip(places, column(stream, total), strict=True)), length
+
     def undo(self, side, elements, history):
         span = 2 ** self.outputs[0][0]
         indices = [k - span if self.signed and 2 * k >= span else k for k in elements]
-        return [(self.offset + k * self.step) % 2**self.width for k in indices]
+        return [
+            side.get(i, self.offset + k * self.step) % 2**self.width for i, k in enumerate(indices)
+        ]
 
 
 class BlockSort(Stage):

@@ -1,4 +1,4 @@
-"""Finds the greatest step that all the differences between elements share."""
+"""Finds the greatest step that the differences between elements share."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from twopart.encoder import constants
 from twopart.encoder.plan import Step, Trial, applied
 from twopart.stream import Stream
-from twopart.transforms.lattice import Lattice
+from twopart.transforms.lattice import MOST_EXCEPTIONS, Exceptions, Lattice
 
 _GLANCE = 32
 """Elements. So many share a step by chance almost never, unless they are equal."""
@@ -22,12 +22,16 @@ def _step(values: NDArray[Any]) -> int:
 
 def _lattice(stream: Stream, signed: bool) -> Lattice | None:
     values = stream.numbers(signed).ravel()
-    if _step(values[:: len(values) // _GLANCE + 1]) == 1:
+    # The ends may be a header, or the edge of other data.
+    margin = len(values) // (2 * MOST_EXCEPTIONS)
+    inner = values[margin : len(values) - margin]
+    if _step(inner[:: len(inner) // _GLANCE + 1]) == 1:
         return None
-    step = _step(values)
+    step = _step(inner)
     if not 1 < step < 1 << (stream.element.width - signed):
         return None
-    least, most = int(values.min()), int(values.max())
+    regular = values[values - values // step * step == inner[0] % step]
+    least, most = int(regular.min()), int(regular.max())
     bits = max(most // step, ~(least // step)).bit_length() + signed
     return Lattice(signed, max(8, 1 << (bits - 1).bit_length()), step, least % step)
 
@@ -40,4 +44,5 @@ def fit_lattice(stream: Stream, trial: Trial) -> Step | None:
     if not found:
         return None
     best = min(found, key=lambda own: (-own.step, own.width))
-    return applied(best, constants.NS_A_LOOK_UP, stream, trial)
+    side = Exceptions() if stream.records == 1 else None
+    return applied(best, constants.NS_A_LOOK_UP, stream, trial, lambda *_: side)
