@@ -132,7 +132,7 @@ def fit_matches(
     head = max(first - trial.start, (first - trial.start) % stride)
     start = len(frame) - stream.length + head
     count = _find(frame, oldest, start, novel_bits, run_bits, cycle, stride, seen, found)
-    if not count:
+    if found[1 : 3 * count : 3].sum() <= constants.MATERIAL * stream.length:
         return None
     found[0] += head
     parse = Parse(Matches(*found[: 3 * count].reshape(-1, 3).T.copy()), stream.length)
