@@ -179,7 +179,8 @@ class Growth:
     def bits(self) -> float:
         """Of both parts."""
         breaks = entropy_bits(self.marks.n_breaks, self.marks.n_in_run)
-        naming = constants.OFFSET_BITS * len(self.run_lags)
+        # A trial takes every lag as a run lag, but only a few will be kept.
+        naming = constants.OFFSET_BITS * min(len(self.run_lags), constants.GROWTH)
         return float(self.plane_bits.sum()) + breaks + naming
 
     @property

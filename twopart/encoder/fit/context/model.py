@@ -132,7 +132,8 @@ class _ContextFit:
             return grown(lags)
         # They may also pool runs that break at very different rates, as of zeros and of ones.
         if growth.bits > decoder.cost.bits * (1 + constants.SLIGHT):
-            return min(growth, grown(lags), key=lambda own: own.bits)
+            other = grown(lags)
+            return other if other.bits + constants.OFFSET_BITS * len(lags) < growth.bits else growth
         return growth
 
     def _code_for(self, decoder: Decoder) -> Code:
