@@ -37,9 +37,9 @@ def _coded(code: Code, n_bits: int) -> Coded | None:
     if Coded(n_bits, code.pipeline, [], []).is_plain:
         return None
     pipeline = code.pipeline
-    bodies = pipeline.encode(code.streams) or (pipeline := pipeline.in_one_stream()).encode(
-        code.streams
-    )
+    if not (bodies := pipeline.encode(code.streams)):
+        pipeline = pipeline.in_one_stream()
+        bodies = pipeline.encode(code.streams)
     assert bodies, "a model is only kept for data that it can code"
     return Coded(n_bits, pipeline, code.sides, bodies[0])
 

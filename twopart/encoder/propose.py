@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from twopart.encoder import constants
-from twopart.encoder.detect.repeats import Savings, long_runs, novelty
+from twopart.encoder.detect.repeats import Savings, long_runs
 from twopart.encoder.fit.block_sort import fit_block_sort
 from twopart.encoder.fit.context.model import fit_context, fit_markov
 from twopart.encoder.fit.elements import fit_elements
@@ -37,9 +37,10 @@ def local_candidates(layouts: Sequence[Layout], start: int) -> Iterator[Candidat
     """Those that look only at an element's surroundings, so that an excerpt can judge them."""
     for layout in layouts:
         as_it_is = layout.element == BYTE and not layout.geometry.row and layout.first <= start
+        elements = () if as_it_is else (fit_elements,)
         for indices in ((), (fit_palette,), (fit_lattice,)):
             for steps in _CHAINS:
-                yield Candidate(layout, chain(*(fit_elements,)[as_it_is:], *indices, *steps))
+                yield Candidate(layout, chain(*elements, *indices, *steps))
     # A Markov chain has no rows or lags, so one is enough for each order of bits.
     for layout in dict.fromkeys(own._replace(geometry=Geometry()) for own in layouts):
         if layout.element.width == 1:
@@ -85,7 +86,7 @@ class Matching:
         # Matches of whole elements keep the literals aligned, if that is worth anything.
         self._cycle = best.layout.cycle if cost.bits < 8 * len(span) * (1 - constants.SLIGHT) else 1
         found, self._first = self._savings[0], best.layout.first
-        self._reaches_back = (found.places - found.distances < span.first)[found.shares > 0].any()
+        self._reaches_back = (found.sources < span.first)[found.shares > 0].any()
         # Long runs cost few bits under any model, but a match is the quickest way to decode one.
         runs, share = long_runs(span.data)
         time = effort.time_price(cost.bits, len(span)) * cost.nanoseconds
@@ -93,15 +94,14 @@ class Matching:
         gain = share if best in PLAIN else constants.SLIGHT + (time - naming) / (cost.bits + 1)
         self._from_runs = gain if share > constants.WORTH_A_TRY else 0
         bare = span.repeats.savings(8)
-        self.has_copies = span.repeats.copied() > constants.WORTH_A_SORT
-        """Whether it has long exact copies, which may be too far apart for any piece to show."""
+        self._has_copies = span.has_copies
         mostly = bare.total() > 0.5 and bare.shares.mean() > constants.LONG_REPEAT
-        self.is_quick = self.has_copies or mostly
+        self.is_quick = self._has_copies or mostly
         """Whether much of it is long matches. Then a try costs little, and often wins."""
         if mostly and bare.total() > constants.LONG_REPEAT:
             self._cycle = 1  # Too few literals are left for their alignment to matter.
         if self.is_quick and not self._is_sorted:
-            self._rate = max(self._rate, constants.LEAST_LITERAL_BITS * novelty(span.data))
+            self._rate = max(self._rate, constants.LEAST_LITERAL_BITS * span.novelty)
 
     def promise(self, distance: int) -> float:
         """The share that it may save by runs, and by matches from further back than this."""
@@ -112,13 +112,13 @@ class Matching:
         )
 
     def candidate(self, literals: Plan, span: Span) -> Candidate:
-        rate = self._rate / novelty(span.data)
+        rate = self._rate / span.novelty
         terms = Terms(
             oldest=0 if self._reaches_back else span.first,
             novel_bits=rate,
             run_bits=rate * (self._from_runs > 0),
             cycle=self._cycle,
-            stride=1 if self.has_copies else self._cycle,  # A copy may lie at any distance.
+            stride=1 if self._has_copies else self._cycle,  # A copy may lie at any distance.
         )
         fitter = partial(fit_matches, span.frame[: span.stop], terms, self._first)
         return Candidate(Layout(), chain(fitter, literals))
@@ -130,7 +130,7 @@ def matching(
     """LZ in place of a block sort, if it may gain as much; or else LZ for what that leaves."""
     instead = Matching(span, local[0], local[1].cost, effort)
     # Between repeats that are nearly noise, a sort gains nothing from contexts that LZ would miss.
-    is_noisy = local[1].cost.bits > constants.NOISY * len(span) * novelty(span.data)
+    is_noisy = local[1].cost.bits > constants.NOISY * len(span) * span.novelty
     gained = 0 if is_noisy else 1 - best[1].cost.bits / local[1].cost.bits
     if (
         instead.is_quick

@@ -58,14 +58,12 @@ class _Pair(NamedTuple):
         found = self.right.repeats.savings(8)
         if found.n_anchors < constants.SIGNIFICANT:  # It is runs, which have no anchors.
             return False
-        return (
-            found.total(found.places - found.distances < self.right.first) > constants.LONG_REPEAT
-        )
+        return found.total(found.sources < self.right.first) > constants.LONG_REPEAT
 
     def _needed(self, right_bits: float) -> float:
         """The gain that pays for a cut. Matches can reach across one, but a block sort cannot."""
         found = self.right.repeats.savings(right_bits / len(self.right))
-        sources = found.places - found.distances
+        sources = found.sources
         across = ~found.are_long & (sources < self.right.first) & (sources >= self.left.first)
         return right_bits * found.total(across) + constants.SEGMENT_BITS
 
@@ -75,16 +73,13 @@ class _Pair(NamedTuple):
         If `wary`, the gain must be more than a shared model might yet make up on all the data.
         """
         left, right, effort = self
-        rivals, budget = (
-            [*dict.fromkeys(candidates), *propose.PLAIN],
-            2 * first_budget(left.between(left.first, right.stop), effort),
-        )
+        rivals = [*dict.fromkeys(candidates), *propose.PLAIN]
+        budget = 2 * first_budget(left.between(left.first, right.stop), effort)
         layouts = [candidate.layout for candidate in rivals]
         # Each price is of the same bytes, so that how they differ from the rest drops out.
         ours, theirs = (span.excerpt(budget, layouts).data[0] for span in (left, right))
-        ours = ours[
-            : len(ours) - (len(ours) - len(left)) % math.lcm(*(own.cycle for own in layouts))
-        ]
+        cycle = math.lcm(*(own.cycle for own in layouts))
+        ours = ours[: len(ours) - (len(ours) - len(left)) % cycle]
         both = np.concatenate((ours, theirs))
         scale, prices = 2 * (len(left) + len(right)) / len(both), []
         for span, data in ((left, ours), (right, theirs), (left, both)):

@@ -118,12 +118,11 @@ def _keeps_up(
         how = piece, piece.stream, effort, first_budget(span, effort), len(span) / len(piece)
         ours, theirs = (priced([own], *how) for own in (best.candidate, rival(piece)))
         behind = 1 - ours[0].price / theirs[0].price if ours and theirs else 0
+        if behind < -constants.MATERIAL:
+            return True
         # The larger the piece's share, the less a try on the whole adds, so the less is asked.
-        if (
-            behind < -constants.MATERIAL
-            or hope - behind < constants.WORTH_A_TRY - size / len(span) / 2
-        ):
-            return behind < -constants.MATERIAL
+        if hope - behind < constants.WORTH_A_TRY - size / len(span) / 2:
+            return False
         if hope > constants.GROWTH * behind + constants.DRIFT:
             break
         size *= constants.GROWTH
@@ -144,10 +143,9 @@ def _fit_literals(
         return priced(propose.PLAIN + rivals, *how)[0].fit
     budget = constants.GROWTH * first_budget(literals, effort)
     excerpt = literals.excerpt(budget, [own.layout for own in rivals])
-    best, *others = priced(rivals, literals, excerpt, effort, budget)
-    some = priced(_still_in([best, *others], 0), *how) or priced(
-        [own.candidate for own in others], *how
-    )
+    sampled = priced(rivals, literals, excerpt, effort, budget)
+    reserves = [own.candidate for own in sampled[1:]]
+    some = priced(_still_in(sampled, 0), *how) or priced(reserves, *how)
     ranked = sorted(priced(propose.PLAIN, *how) + some, key=_PRICE)
     return _with_repeats(literals, ranked, effort, matches=False)[0].fit
 
@@ -173,7 +171,7 @@ def _with_repeats(span: Span, ranked: list[Priced], effort: Effort, matches: boo
     if matches:
         for beside in propose.matching(span, local[1:], ranked[0][1:], effort):
             rival = partial(beside.candidate, for_literals)
-            if beside.has_copies or _keeps_up(rival, beside.promise, span, ranked[0], effort):
+            if span.has_copies or _keeps_up(rival, beside.promise, span, ranked[0], effort):
                 ranked = with_rival(rival(span))
             if beside.is_quick:
                 break

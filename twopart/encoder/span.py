@@ -11,7 +11,7 @@ import numpy as np
 from twopart.encoder import constants
 from twopart.encoder.detect.independence import Bits
 from twopart.encoder.detect.layouts import covers, detect_layouts
-from twopart.encoder.detect.repeats import Repeats
+from twopart.encoder.detect.repeats import Repeats, novelty
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Layout
 from twopart.jit.kernel import ConstU8
@@ -83,6 +83,15 @@ class Span:
     @cached_property
     def short_repeats(self) -> Repeats:
         return Repeats.of(self.data, key=4)
+
+    @cached_property
+    def has_copies(self) -> bool:
+        """Whether it has long exact copies, which may be too far apart for any piece to show."""
+        return self.repeats.copied() > constants.WORTH_A_SORT
+
+    @cached_property
+    def novelty(self) -> float:
+        return novelty(self.data)
 
     @cached_property
     def bits(self) -> Bits:

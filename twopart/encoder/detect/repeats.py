@@ -179,6 +179,11 @@ class Savings(NamedTuple):
     n_anchors: int
 
     @property
+    def sources(self) -> I64:
+        """Where each match copies from."""
+        return self.places - self.distances
+
+    @property
     def are_long(self) -> NDArray[np.bool_]:
         return self.shares >= constants.LONG_REPEAT
 
