@@ -50,12 +50,13 @@ tally = Counter()
 
 
 def some_recipe(rng, record=False):
-    width = pick(rng, 1, 1, 2, 4, 8, 8, 16, 32, 64)
+    width = pick(rng, 1, 1, 2, 4, 8, 8, 16, 24, 32, 64)
     recipe = Recipe(0, width, pick(rng, False, True), stray=not record and rng.random() < 0.3)
     if width >= 8 and rng.random() < 0.3:
         recipe.colours = pick(rng, 1, 2, 3, 4, 11, 17, 256, 256 + 44 * (width > 8))
-    elif width > 8 and rng.random() < 0.3:
-        recipe.step = pick(rng, 1, 2, 60, 127)
+        recipe.order = pick(rng, 0, 1, 2)
+    elif width > 8 and rng.random() < 0.5:
+        recipe.lattice = True
     if rng.random() < 0.3:
         recipe.lags, recipe.channels = pick(rng, 1, 2, 5, 32), pick(rng, 1, 1, 3, 64)
         recipe.signed = pick(rng, False, True)
@@ -63,14 +64,17 @@ def some_recipe(rng, record=False):
     recipe.offsets, recipe.splits = pick(rng, 0, 1, 6, 7, 16, 63), pick(rng, 0, 1, 5, 300 // width)
     recipe.period, recipe.run = pick(rng, 1, 1, 2, 3, 28, 65536), pick(rng, 1, 1, 5, 100)
     count = pick(rng, 0, 1, 8, 64, 512 // width, 2048 // width) + int(rng.integers(record, 9))
-    if rng.random() < 0.15:
+    if width >= 8 and rng.random() < 0.4:
+        recipe.model = "numeric"
+        count += pick(rng, 0, 0, 0, 2500, 2500, 9000 * (width < 24))
+    elif rng.random() < 0.15:
         recipe.lanes, recipe.skips_steps = pick(rng, 32, 32, 32, 64, 160), pick(rng, False, True)
         recipe.offsets, recipe.period = min(recipe.offsets, 16), min(recipe.period, 3)
         coded_width = payloads.transforms_for(rng, recipe)[1].width
         count += recipe.lanes * pick(rng, 576, 768) // coded_width
     elif rng.random() < 0.5:
         recipe.run_lags = pick(rng, 1, 2, 4, 64)
-    if not recipe.lanes:
+    if not recipe.lanes and recipe.model != "numeric":
         recipe.model = pick(rng, "context", "context", "context", "stored", "bernoulli")
     recipe.size = -(-count * width // 8)
     if recipe.size > MAX_SIZE // 4:
@@ -106,7 +110,9 @@ def some_content(rng, n_bits):
 
 
 def some_file(rng):
-    if rng.random() < 0.7:
+    if rng.random() < 0.05:
+        pieces = [payloads.fixed_point(rng)]
+    elif rng.random() < 0.7:
         pieces = payloads.context(rng, some_recipe(rng), pick(rng, 1, 1, 1, 2))
     elif rng.random() < 0.3:
         pieces = [some_coin(rng, int(rng.integers(300, 60_000)), pick(rng, 32, 32, 96, 256))]
@@ -158,7 +164,7 @@ def mutated(rng, blob):
 @contextmanager
 def one_wrong_value(rng):
     """While this lasts, the writer of part one changes one value in one of its columns."""
-    write, columns, victim = ColumnWriter.column, count(), rng.integers(18)
+    write, columns, victim = ColumnWriter.column, count(), rng.integers(24)
 
     def column(writer, values, contexts=None):
         values = np.array(values, np.uint64).tolist()

@@ -60,7 +60,7 @@ def test_nan_payloads_and_signed_zeros():
 
 def test_extreme_integers_survive_prediction():
     steps = np.random.default_rng(0).integers(2**55, 2**55 + 999, 9000, np.uint64)
-    assert "prediction" in twopart.analyze(np.cumsum(steps)).transforms
+    assert twopart.analyze(np.cumsum(steps)).total_bits < 11 * len(steps)
     round_trip(np.cumsum(steps))
 
 

@@ -155,7 +155,7 @@ def test_reports_list_the_segments_and_say_when_the_list_is_short(cli, folder):
     cli("compress", "both")
     for text in (cli("analyze", "both").text, cli("info", "both.2p").text):
         assert f"bytes 0 to {len(mask) - 1:,}: context model; part one" in text
-        assert f"bytes {len(mask):,} to {len(mask + signal) - 1:,}: context" in text
+        assert f"bytes {len(mask):,} to {len(mask + signal) - 1:,}: numeric" in text
         assert "2 segments" in text and "more segment" not in text
     cli("compress", "sparse.bits", "--frame-size", 5000)
     assert "and 3 more segments; --json lists them all" in cli("info", "sparse.bits.2p").text

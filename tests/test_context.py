@@ -10,7 +10,7 @@ import twopart
 from twopart.container.reader import frames
 from twopart.entropy.fields import Cursor
 from twopart.models.context.forest import Forest
-from twopart.transforms.predict import Predictor
+from twopart.models.numeric.predictor import Linear
 
 
 def field(shape, seed=0, smooth=6):
@@ -60,7 +60,7 @@ def test_finds_width_order_and_alignment(dtype, head):
     ledger = checked(b"x" * head + values.tobytes())
     order = {"<": "little", ">": "big"}[dtype[0]]
     assert f"{8 * values.itemsize}-bit {order}-endian" in ledger.found[0]
-    assert "prediction" in ledger.transforms
+    assert ledger.model == "numeric"
     assert ledger.total_bits < 1.1 * checked(values).total_bits
 
 
@@ -158,7 +158,12 @@ def test_a_stored_plane_is_coded_at_a_half_whatever_bin_it_was_given(monkeypatch
         return np.ones_like(totals), (2 * ones > totals).astype(np.int64)
 
     monkeypatch.setattr("twopart.encoder.fit.context.levels._quantised", two_bins)
-    assert "stored" in checked(walk(300, "<i2"), model="context").found[0]
+    assert (
+        "stored"
+        in checked(
+            np.random.default_rng(0).integers(0, 256, 3000, np.uint8) & 0x8F, model="context"
+        ).found[0]
+    )
 
 
 def test_data_is_coded_under_part_one_as_it_was_written(monkeypatch):
@@ -166,23 +171,23 @@ def test_data_is_coded_under_part_one_as_it_was_written(monkeypatch):
     write, data = Forest.write, np.packbits(field((200, 300)) > 0).tobytes()
     exact = checked(data)
 
-    def coarsely(forest, writer):
+    def wrongly(forest, writer):
         kept = np.minimum(forest.log_bins, 1)
         index = forest.bin_index >> forest.log_bins - kept
         write(replace(forest, log_bins=kept, bin_index=index), writer)
 
-    monkeypatch.setattr(Forest, "write", coarsely)
+    monkeypatch.setattr(Forest, "write", wrongly)
     assert checked(data, model="context").body_bits > exact.body_bits
 
 
-def test_data_is_transformed_as_part_one_was_written(monkeypatch):
-    """Here the writer loses the low bits of a predictor's weights."""
-    write, data = Predictor.write, (field((60_000,), smooth=20) * 6000).astype("<i2")
+def test_data_is_coded_as_part_one_was_written(monkeypatch):
+    """Here the writer is a little off in a predictor's bias."""
+    write, data = Linear.write, (field((60_000,), smooth=20) * 6000).astype("<i2")
     exact = checked(data)
 
-    def coarsely(predictor, writer):
-        write(replace(predictor, weights=predictor.weights >> 2 << 2), writer)
+    def wrongly(linear, writer):
+        write(replace(linear, biases=linear.biases + (1 << linear.fraction_bits) // 3), writer)
 
-    monkeypatch.setattr(Predictor, "write", coarsely)
+    monkeypatch.setattr(Linear, "write", wrongly)
     rough = checked(data)
-    assert "prediction" in rough.transforms and rough.body_bits != exact.body_bits
+    assert rough.model == "numeric" and rough.body_bits != exact.body_bits

@@ -6,7 +6,7 @@ import reference
 from shapes import field
 
 import twopart
-from twopart.encoder.fit.lattice import fit_lattice
+from twopart.encoder.fit.lattice.transform import fit_lattice
 from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Trial
 from twopart.encoder.price import Effort
@@ -76,4 +76,4 @@ def test_any_lattice_is_found_and_undone_up_to_the_limits_of_its_type(seed):
     found = fit_lattice(stream, Trial(Layout(), Effort.of(2), 1, 0, values.nbytes, 1, {}))
     out = Stream.empty(1, stream.element, 53)
     found.transform.inverse(found.side, found.streams, out)
-    assert found.transform.step == step and out.data.tobytes() == values.tobytes()
+    assert found.transform.grid[0] == step and out.data.tobytes() == values.tobytes()

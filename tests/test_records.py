@@ -149,7 +149,8 @@ def test_records_without_axes(dtype):
 def test_large_records_run_on_lanes():
     *samples, record = np.random.default_rng(5).normal(100, 5, (3, 512, 1024)).astype(np.uint8)
     model = twopart.fit(samples)
-    assert SavedModel(model.to_bytes()).pipeline.models[0].lanes
+    (chosen,) = SavedModel(model.to_bytes()).pipeline.models
+    assert getattr(chosen, "scan", chosen).lanes >= 32
     codes = round_trip(model, [record, record[:100], np.zeros_like(record), ~record])
     assert len(codes[0]) < 0.6 * record.size
     with pytest.raises(CorruptDataError):

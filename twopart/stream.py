@@ -1,5 +1,8 @@
 """What transforms hand on and models code: records of equally many elements."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +17,7 @@ class Element(NamedTuple):
     """An unsigned integer."""
 
     width: int = 8
-    """In bits: a power of two up to 64."""
+    """In bits: a power of two up to 64. A layout may also have 24, which `Elements` widens."""
     little_endian: bool = False
     """Below 8 bits, this means that a byte's first element is its lowest."""
 
@@ -33,6 +36,37 @@ class Element(NamedTuple):
 
 
 BIT, BYTE = Element(1), Element(8)
+
+
+class Order(IntEnum):
+    """How an element's bits are mapped to an unsigned integer, so that near values stay near."""
+
+    UNSIGNED = 0
+    SIGNED = 1
+    FLOAT = 2
+    MAGNITUDE = 3
+    """For floats whose signs are noise: the sign becomes the lowest bit."""
+
+    def flips(self, width: int) -> tuple[int, int]:
+        """What is XORed into an element with its top bit set, and into any other."""
+        top = (1 << (width - 1)) * (self in (Order.SIGNED, Order.FLOAT))
+        return 2 * top - 1 if self == Order.FLOAT else top, top
+
+    def ordinals(self, stored: U64, width: int) -> U64:
+        if self == Order.MAGNITUDE:
+            turned = (stored << np.uint64(1)) | (stored >> np.uint64(width - 1))
+            return turned & np.uint64((1 << width) - 1)
+        return self._flipped(stored, width, *self.flips(width))
+
+    def stored(self, ordinals: U64, width: int) -> U64:
+        """Inverse of `ordinals`, for any order but the last."""
+        return self._flipped(ordinals, width, *reversed(self.flips(width)))
+
+    @staticmethod
+    def _flipped(values: U64, width: int, if_high: int, if_low: int) -> U64:
+        if if_high == if_low:
+            return values ^ np.uint64(if_low)
+        return values ^ np.where(values >> (width - 1), np.uint64(if_high), np.uint64(if_low))
 
 
 class Stream(NamedTuple):
@@ -73,6 +107,18 @@ class Stream(NamedTuple):
     def numbers(self, signed: bool) -> NDArray[Any]:
         """`values`, read as two's complement if `signed`."""
         return self.data.view(self.element.dtype.str.replace("u", "i" if signed else "u"))
+
+    def native(self) -> NDArray[Any]:
+        """`values` in this machine's byte order, which is a copy if they are big-endian."""
+        return self.values.astype(f"u{self.element.size}", copy=False)
+
+    @contextmanager
+    def filled_natively(self) -> Iterator[NDArray[Any]]:
+        """Gives room for all the elements, to be filled in this machine's byte order."""
+        room = self.data.reshape(-1).view(f"u{self.element.size}")
+        yield room
+        if not self.element.little_endian:
+            room.byteswap(inplace=True)
 
     def strings(self, reach: int = 0) -> Strings:
         """Where records lie in one bit string, with `reach` bits of zeros before each."""

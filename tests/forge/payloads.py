@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 
+from forge import numbers
 from forge.forests import forest_for, pick, some_distance
 from twopart.container.pipeline import Pipeline
 from twopart.container.segment import Coded, Packed
@@ -20,11 +21,11 @@ from twopart.models.bernoulli import model as bernoulli
 from twopart.models.context import body
 from twopart.models.context.model import ContextModel
 from twopart.models.stored import Stored
-from twopart.stream import BYTE, Element, Stream
+from twopart.stream import BYTE, Element, Order, Stream
 from twopart.theory.lengths import ideal_body_bits
 from twopart.transforms.bwt import BlockSort
 from twopart.transforms.elements import Elements, LooseBytes
-from twopart.transforms.lattice import Lattice
+from twopart.transforms.fixed_point import FixedPoint, Sizes
 from twopart.transforms.lz import LZ, SHORTEST, Matches, Parse
 from twopart.transforms.palette import Palette
 from twopart.transforms.predict import MAX_LAG, MAX_WEIGHT, Predictor
@@ -73,8 +74,9 @@ class Recipe:
     size: int
     width: int = 8
     little_endian: bool = False
-    step: int = 0
+    lattice: bool = False
     colours: int = 0
+    order: int = 0
     lags: int = 0
     channels: int = 1
     signed: bool = False
@@ -101,16 +103,16 @@ def transforms_for(rng, recipe):
     """Those after any matches, and the element that the last hands on."""
     element = Element(recipe.width, recipe.little_endian)
     stages = [Elements(element, int(rng.integers(30)))] + [BlockSort()] * recipe.sorts
-    if recipe.step:
-        width = pick(rng, *(own for own in (8, 16, 32) if own < recipe.width))
-        stages.append(Lattice(recipe.signed, width, recipe.step, int(rng.integers(recipe.step))))
+    (element,) = stages[0].outputs(BYTE)
+    if recipe.lattice:
+        stages.append(numbers.lattice_for(rng, element))
         (element,) = stages[-1].outputs(element)
     if recipe.colours:
         most = min(pick(rng, 4 * recipe.colours, 2**64), 2**recipe.width)
         colours = {most - 1}
         while len(colours) < recipe.colours:
             colours.add(int(rng.integers(most, dtype=np.uint64)))
-        stages.append(Palette(np.array(sorted(colours), np.uint64), element))
+        stages.append(Palette(np.array(sorted(colours), np.uint64), element, Order(recipe.order)))
         element = stages[-1].rank
     if recipe.lags:
         lags = np.array([min(some_distance(rng), MAX_LAG) for _ in range(recipe.lags)])
@@ -140,27 +142,34 @@ def elements_of(stream):
     return bits.reshape(-1, stream.element.width)
 
 
-def bytes_of(elements, stages, element):
+def bytes_of(elements, stages, element, sides=None):
     """The bytes that coded elements stand for. There must be no block sort."""
     out = Stream.empty(1, BYTE, len(elements) * stages[0].element.width // 8)
     pipeline = Pipeline.chain(*stages, Stored())
-    pipeline.decode([None] * len(stages), stream_of(elements, element).data, out)
+    pipeline.decode(sides or [None] * len(stages), stream_of(elements, element).data, out)
     return out.data[0]
 
 
 def transformed(rng, recipe, stages, element):
     """(bytes, their coded elements, the transforms' side information)."""
     elements, sides = drawn_elements(rng, recipe, element.width), [None] * len(stages)
-    data = np.packbits(elements) if recipe.sorts else bytes_of(elements, stages, element)
+    if recipe.lattice and recipe.stray:
+        sides[1] = numbers.side_for(rng, stages[1], len(elements))
+    data = np.packbits(elements) if recipe.sorts else bytes_of(elements, stages, element, sides)
     if recipe.stray and not recipe.sorts:
         return data, elements, sides
     stream = Stream.of_bytes(data)
     for index, stage in enumerate(stages):
-        sides[index], (stream,) = stage.forward(stream, None)
+        if not (made := stage.forward(stream, None)):
+            raise Unfit
+        sides[index], (stream,) = made
     return data, elements_of(stream), sides
 
 
 def pipeline_for(rng, recipe, stages, elements):
+    if recipe.model == "numeric" and elements.shape[1] >= 8:
+        element = reduce(lambda own, stage: stage.outputs(own)[0], stages, BYTE)
+        return Pipeline.chain(*stages, numbers.model_for(rng, stream_of(elements, element)))
     if recipe.model != "context":
         model = Stored() if recipe.model == "stored" else bernoulli.Bernoulli(pick(rng, 0, 1))
         return Pipeline.chain(*stages, model)
@@ -193,8 +202,29 @@ def context(rng, recipe, segments=1, history=b""):
         pieces.append(Piece(whole, coded.packed(pipeline if pieces else None)))
         if not recipe.sorts:
             elements = elements[::-1]
-            data = bytes_of(elements, stages, element)
+            data = bytes_of(elements, stages, element, sides)
     return pieces
+
+
+def fixed_point(rng):
+    """A segment of floats of any size, from the subnormal to the infinite."""
+    size, count = pick(rng, 4, 8), int(rng.integers(1, 99))
+    floats = (rng.normal(size=count) * 2.0 ** rng.integers(-30, 3, count)).astype(f"f{size}")
+    bits = np.where(
+        rng.random(count) < 0.1,
+        np.frombuffer(rng.bytes(count * size), f"u{size}"),
+        floats.view(f"u{size}"),
+    )
+    bits[rng.random(count) < 0.1] = 0
+    element = Element(8 * size, pick(rng, False, True))
+    stream = Stream(bits.astype(element.dtype).view(np.uint8)[None], element, count)
+    transform = FixedPoint(pick(rng, None, int(bits[0])))
+    side, streams = transform.forward(
+        stream, Sizes(pick(rng, 1, 127, 254) if size == 4 else pick(rng, 1023, 2046))
+    )
+    pipeline = Pipeline(Elements(element), (Pipeline(transform, (Pipeline(Stored()),) * 2),))
+    coded = Coded(8 * count * size, pipeline, [None, side], pipeline.encode(streams)[0])
+    return Piece(stream.data[0], coded.packed(None))
 
 
 def _part_two(rng, recipe, pipeline, stream):

@@ -75,3 +75,23 @@ class Fields:
                 require(byte or not place, "a varint does not end with 0")
                 return value
         raise Refused("a varint has at most 9 bytes")
+
+
+def from_ordinal(value, order, width):
+    top = 2 ** (width - 1)
+    by_order = value, value ^ top, value ^ (top if value >= top else 2 * top - 1)
+    return (*by_order, value // 2 + value % 2 * top)[order]
+
+
+class Stage:
+    """Reads its parameters on creation, for a stream of one kind of element."""
+
+    outputs = ()
+    suits_records = True
+
+    def __init__(self, stream, width, little_endian):
+        self.width, self.little_endian = width, little_endian
+
+    def read_side(self, stream, length):
+        """(its side information, the length of each branch). A record has no `stream`."""
+        return None, length

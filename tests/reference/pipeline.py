@@ -1,11 +1,13 @@
 """Version 2's part one: a tree of tagged stages. Each turns its branches' elements into its own."""
 
-from itertools import accumulate, count
+from itertools import count
 
-from .basics import Fields, digits, number, pack, require, saw
+from .basics import Fields, Stage, digits, from_ordinal, number, pack, require, saw
 from .bernoulli import read_bernoulli
 from .exact import Stream, column
 from .hypothesis import Hypothesis
+from .lattice import FixedPoint, Lattice
+from .numeric import Numeric
 from .part_two import read_part_two
 from .transforms import (
     chain_length,
@@ -31,20 +33,6 @@ def from_bytes(data, length, width, little_endian):
         in_byte = [number(digits(byte, 8)[i : i + width]) for i in range(0, 8, width)]
         elements += reversed(in_byte) if little_endian else in_byte
     return elements[:length]
-
-
-class Stage:
-    """Reads its parameters on creation, for a stream of one kind of element."""
-
-    outputs = ()
-    suits_records = True
-
-    def __init__(self, stream, width, little_endian):
-        self.width, self.little_endian = width, little_endian
-
-    def read_side(self, stream, length):
-        """(its side information, the length of its branch). A record has no `stream`."""
-        return None, length
 
 
 class Stored(Stage):
@@ -76,14 +64,15 @@ class Bernoulli(Stage):
 
 class Elements(Stage):
     def __init__(self, stream, width, little_endian):
-        log_width, order = column(stream, 2)
-        require(log_width <= 6 and order <= 1, "an element is a width and an order")
+        code, order = column(stream, 2)
+        require(code <= 7 and order <= 1, "an element is a width and an order")
         require(column(stream, 1)[0] <= 2**29, "a row has at most 2^29 elements")
         require(width == 8, "elements are made of bytes")
-        self.outputs = [(2**log_width, bool(order))]
+        self.element = 24 if code == 7 else 2**code, bool(order)
+        self.outputs = [(32, True) if code == 7 else self.element]
 
     def read_side(self, stream, length):
-        (head,), width = column(stream, 1) if stream else [0], self.outputs[0][0]
+        (head,), width = column(stream, 1) if stream else [0], self.element[0]
         require(head <= length, "the head lies within the stream")
         end = (length - head) % max(width // 8, 1)
         require(stream or not end, "a record is whole elements")
@@ -92,7 +81,8 @@ class Elements(Stage):
         return (loose[:head], loose[head:]), 8 * (length - head - end) // width
 
     def undo(self, side, elements, history):
-        return side[0] + list(to_bytes(elements, *self.outputs[0])) + side[1]
+        elements = [own % 2 ** self.element[0] for own in elements]
+        return side[0] + list(to_bytes(elements, *self.element)) + side[1]
 
 
 class Matches(Stage):
@@ -122,8 +112,11 @@ class Matches(Stage):
 
 class Palette(Stage):
     def __init__(self, stream, *element):
+        (order,) = column(stream, 1)
+        require(order <= 2, "a palette is in one of three orders")
         self.read = Hypothesis(*element)
         self.read.read_palette(stream)
+        self.read.colours = [from_ordinal(own, order, element[0]) for own in self.read.colours]
         self.outputs = [(self.read.coded_width, self.read.coded_width == 16)]
 
     def undo(self, side, elements, history):
@@ -137,30 +130,6 @@ class Prediction(Stage):
 
     def undo(self, side, elements, history):
         return undo_prediction(elements, self.read)
-
-
-class Lattice(Stage):
-    def __init__(self, stream, width, little_endian):
-        self.width, (self.signed, log_size) = width, column(stream, 2)
-        require(self.signed <= 1 and log_size <= 3, "a lattice has a sign flag and a width")
-        self.step, self.offset = column(stream, 2)
-        require(8 * 2**log_size <= width, "an index is no wider than its element")
-        require(self.offset < self.step < 2 ** (width - self.signed), "the step is in range")
-        self.outputs = [(8 * 2**log_size, log_size > 0)]
-
-    def read_side(self, stream, length):
-        (total,) = column(stream, 1) if stream else [0]
-        require(total <= length, "there are no more exceptions than elements")
-        places = [end - 1 for end in accumulate(gap + 1 for gap in column(stream, total))]
-        require(all(place < length for place in places), "an exception is an element")
-        return dict(zip(places, column(stream, total), strict=True)), length
-
-    def undo(self, side, elements, history):
-        span = 2 ** self.outputs[0][0]
-        indices = [k - span if self.signed and 2 * k >= span else k for k in elements]
-        return [
-            side.get(i, self.offset + k * self.step) % 2**self.width for i, k in enumerate(indices)
-        ]
 
 
 class BlockSort(Stage):
@@ -179,8 +148,9 @@ class BlockSort(Stage):
 
 
 TAGS = {
-    **{0: Stored, 2: Context, 4: Bernoulli},
+    **{0: Stored, 2: Context, 4: Bernoulli, 6: Numeric},
     **{1: Elements, 3: Matches, 5: Palette, 7: Prediction, 9: BlockSort, 11: Lattice},
+    13: FixedPoint,
 }
 
 

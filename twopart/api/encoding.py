@@ -40,7 +40,7 @@ def compress_packed(source: Packed, options: Options) -> bytes:
     size, step = len(source.data), options.frame_size
     gathered: list[Piece] = []
     bound = len(source.content.header) + (size // step + 1) * (max_payload(min(size, step)) + 64)
-    output = Output(bound) if size > _SMALL and step >= _SMALL else None
+    output = Output(bound) if size > step >= _SMALL else None
     write = output.write if output else gathered.append
     with closing(FileWriter(write, source.content, options)) as writer:
         left = source.n_bits

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,12 @@ def _rebuild(description: Any) -> np.dtype[Any]:
 
 
 def _parse(text: bytes) -> np.dtype[Any]:
+    """A dtype with fields can be changed by whoever gets it, so only the others are shared."""
+    return (_parsed if text.startswith(b'"') and len(text) < 64 else _parsed.__wrapped__)(text)
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: bytes) -> np.dtype[Any]:
     try:
         dtype = _rebuild(json.loads(text))
     except (TypeError, ValueError, LookupError, OverflowError, RecursionError, SyntaxError):

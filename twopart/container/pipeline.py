@@ -38,8 +38,9 @@ def read_stage(reader: ColumnReader, element: Element, costs: dict[str, int]) ->
     kind = transforms.TAGS.get(tag) if is_transform else models.TAGS.get(tag)
     if kind is None:
         raise from_the_future(f"{'transform' if is_transform else 'model'} {tag}")
-    with reader.charged(costs, getattr(kind, "NAME", None)):
-        return kind.read(reader, element)
+    since, stage = reader.bits, kind.read(reader, element)
+    reader.charge(costs, getattr(kind, "NAME", None), since)
+    return stage
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +93,8 @@ class Pipeline:
         """For a stream of `length` elements."""
         if isinstance(self.stage, Model):
             return []
-        with reader.charged(costs, self.stage.NAME):
-            sides = [self.stage.read_side(reader, length)]
+        since, sides = reader.bits, [self.stage.read_side(reader, length)]
+        reader.charge(costs, self.stage.NAME, since)
         for branch, own in zip(self.branches, self.stage.lengths(sides[0], length), strict=True):
             sides += branch.read_sides(reader, own, costs)
         return sides

@@ -40,9 +40,10 @@ def _read_hypothesis(reader: ColumnReader, costs: dict[str, int]) -> Pipeline:
     require_input(not sorts or (log_width == 3 and not paints and not predicts))
     element = coded = Element(1 << log_width, bool(little_endian))
     stages: list[Stage] = [BlockSort()] * sorts
-    for kind in [Palette] * paints + [Predictor] * predicts:
-        with reader.charged(costs, kind.NAME):
-            stages.append(transform := kind.read(reader, coded))
+    for read in [Palette.read_colours] * paints + [Predictor.read] * predicts:
+        since, transform = reader.bits, read(reader, coded)
+        reader.charge(costs, transform.NAME, since)
+        stages.append(transform)
         (coded,) = transform.outputs(coded)
     (row,) = reader.numbers(the_length_of_a_row=MAX_ROW)
     model = ContextModel(Forest.read(reader, coded.width))
@@ -66,8 +67,9 @@ def _read_part_one(
     count, head = reader.numbers(the_number_of_copies=size // _SHORTEST_MATCH, the_head=size)
     sides: Sides = []
     if count:
-        with reader.charged(costs, LZ.NAME):
-            parse = Parse(Matches.read(reader, count, size, _SHORTEST_MATCH, False), size)
+        since = reader.bits
+        parse = Parse(Matches.read(reader, count, size, _SHORTEST_MATCH, False), size)
+        reader.charge(costs, LZ.NAME, since)
         pipeline, sides, size = Pipeline(LZ(), (pipeline,)), [parse], parse.n_literals
     loose = elements.read_loose(reader, head, size)
     return pipeline, [

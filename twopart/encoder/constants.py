@@ -27,10 +27,8 @@ NS_A_STEP = 15.0
 """The wait between steps of the lanes, which all lanes share."""
 NS_A_BIT_MOVED = 0.05
 """Reordering and transposing, which every plane goes through."""
-NS_A_PREDICTION = 2.0
-"""Undoing a predictor, for an element."""
-NS_A_LAG = 0.3
-"""What each of its weights adds to that."""
+NS_A_DIFFERENCE = 2.3
+"""Undoing a difference, for an element."""
 NS_A_LOOK_UP = 1.0
 """Turning an index into its value in a palette or a lattice."""
 NS_A_SORTED_BYTE = 5.0
@@ -201,9 +199,49 @@ BYTES_A_LANE = 700
 
 LAGS_A_BUDGET = 0.42
 """Times the budget's cube root: the lags offered, since a fit's time is cubic in them."""
-BUDGET_A_POINT = 32
-"""A point in the regression takes about as long as this many bits of a tree's sample."""
+POINTS_A_ROOT = 10
 WEIGHT_BITS = 16
 """What a weight costs in part one."""
 FEWER_STEPS = 8
 """A plain difference is tried if steps have this many times fewer distinct values than elements."""
+POINTS_A_TAP = 0.22
+FAR_FILL = 2.0
+COMMON_FILL = 8
+FLAT_LOSS = 0.003
+MANTISSA_STEPS = (1 << 13, 1 << 17)
+ROOT_BITS = 4.0
+TABLE_BITS = 12.0
+NUMERIC_BITS = 200
+FINEST_TABLE = 8192.0
+FIRST_MEMORY = 2
+MEMORIES = ((4, 5), (1, 0))
+PIECE_ELEMENTS = 4096
+BUCKET_TAIL = 0.03
+FLAG_GAIN = 0.0005
+TABLE_SAMPLE = 2
+HASTE = 25
+NS_A_GROUP = 33.0
+NS_A_TAP = 1.0
+NS_A_WAIT = 28.0
+NS_A_RECORD = 10000.0
+NS_A_TABLE = 8000.0
+GRID_SAMPLE = 1024
+SHORTEST_GRID = 512
+OFF_THE_GRID = 16
+FAR_OFF_THE_GRID = 1024
+NEAR_ROWS = 8
+GAP_BITS = 0.1
+TRIAL_SAMPLE = 0.15
+WORTH_LEAVING_LANES = 0.03
+NUMERIC_CUT = 0.01
+NS_A_NUMBER = 80.0
+LEAST_BUSY = 0.1
+EXPONENT_TURNS = 0.01
+CLIFF = 16.0
+BLIND_SCALE = 0.2
+SAMPLED_BITS = 3.0
+BESIDE_A_FILL = 0.03
+SETTLED = 0.93
+FAR_ASIDE = 32
+SURPRISE = 1.5
+BLIND_ELEMENTS = 64

@@ -97,7 +97,11 @@ def encode_frame(frame: FrameData, options: Options, handover: reuse.Handover) -
         if not len(data) or (auto and whole.looks_independent):
             handover.hand_on(None)
             return plain.shortest(data, n_bits, whole.bits.ones, frame.on_lanes, None)
-        changes = Changes(data) if len(data) >= Changes.SHORTEST else None
+        changes = (
+            Changes(data, next(iter(whole.declared), None))
+            if len(data) >= Changes.SHORTEST
+            else None
+        )
         # Only the first search takes part in model reuse.
         searches = [
             _search(whole, changes, level, auto, reuse.Handover(None) if rank else handover)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 from twopart.container.pipeline import Pipeline, Sides
@@ -136,6 +136,7 @@ class Then:
         return _TransformFit(step, cost, fits)
 
 
+@lru_cache(maxsize=256)
 def chain(*steps: Any) -> Plan:
     """Fitters that each hand on one stream, and last the plan for that."""
     plan: Plan = Then(steps[0], (chain(*steps[1:]),)) if steps[1:] else steps[0]
@@ -179,6 +180,11 @@ class Finished(NamedTuple):
         return self.code
 
 
+Steps = tuple[Any, ...]
+
+
 class Candidate(NamedTuple):
     layout: Layout
     plan: Plan
+    indices: Steps = ()
+    """The fitters in the plan that turn elements into indices."""

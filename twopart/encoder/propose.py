@@ -4,43 +4,113 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from twopart.encoder import constants
-from twopart.encoder.detect.repeats import Savings, long_runs
+from twopart.encoder.detect.lags import MOST_COLOURS
+from twopart.encoder.detect.repeats import Repeats, Savings, long_runs
 from twopart.encoder.fit.block_sort import fit_block_sort
 from twopart.encoder.fit.context.model import fit_context, fit_markov
+from twopart.encoder.fit.difference import fit_difference, fit_row_difference
 from twopart.encoder.fit.elements import fit_elements
-from twopart.encoder.fit.lattice import fit_lattice
+from twopart.encoder.fit.fixed_point import fit_fixed_point, fit_rest
+from twopart.encoder.fit.lattice.transform import fit_lattice
 from twopart.encoder.fit.matches import Terms, fit_matches
-from twopart.encoder.fit.palette import fit_palette
+from twopart.encoder.fit.numeric.model import fit_numeric
+from twopart.encoder.fit.palette import fit_palette, fit_sparse_palette
 from twopart.encoder.fit.plain import fit_bernoulli, fit_stored
-from twopart.encoder.fit.predictor import fit_difference, fit_predictor, fit_row_difference
 from twopart.encoder.layout import Geometry, Layout
-from twopart.encoder.plan import Candidate, Fit, Plan, chain
+from twopart.encoder.plan import Candidate, Fit, Fitter, Plan, Steps, Then, chain
 from twopart.encoder.price import Cost, Effort
 from twopart.encoder.span import Span
 from twopart.stream import BIT, BYTE
 
-_CHAINS = (
-    (fit_context,),
-    (fit_predictor, fit_context),
-    (fit_difference, fit_context),
-    (fit_row_difference, fit_context),
-)
-"""What may follow a layout's elements, as they are or in a palette or lattice. A fitter may
-decline."""
+_INDICES = ((), (fit_palette,), (fit_lattice,))
+"""What may turn a layout's elements into indices, for trees. A fitter may decline."""
+_IN_FIXED_POINT = Then(fit_fixed_point, (fit_numeric, fit_rest))
+_TREES = ((fit_context,), (fit_difference, fit_context), (fit_row_difference, fit_context))
 
 PLAIN = [Candidate(Layout(), fit_stored), Candidate(Layout(), fit_bernoulli)]
 BYTES = Candidate(Layout(), fit_context)
 SORTED = Candidate(Layout(), chain(fit_block_sort, fit_context))
 
 
-def local_candidates(layouts: Sequence[Layout], start: int) -> Iterator[Candidate]:
-    """Those that look only at an element's surroundings, so that an excerpt can judge them."""
-    for layout in layouts:
-        as_it_is = layout.element == BYTE and not layout.geometry.row and layout.first <= start
-        elements = () if as_it_is else (fit_elements,)
-        for indices in ((), (fit_palette,), (fit_lattice,)):
-            for steps in _CHAINS:
-                yield Candidate(layout, chain(*elements, *indices, *steps))
+def _candidate(layout: Layout, start: int, indices: Steps, rest: Steps) -> Candidate:
+    as_it_is = layout.element == BYTE and not layout.geometry.row and layout.first <= start
+    return Candidate(layout, chain(*[fit_elements] * (not as_it_is), *indices, *rest), indices)
+
+
+def is_numeric(candidate: Candidate) -> bool:
+    plan = candidate.plan
+    while isinstance(plan, Then):
+        plan = plan.branches[0]
+    return plan is fit_numeric
+
+
+def numeric(layouts: Sequence[Layout], start: int) -> list[Candidate]:
+    """The numeric model, on the elements as they are."""
+    return [_candidate(own, start, (), (fit_numeric,)) for own in layouts if own.element.width >= 8]
+
+
+def then(candidate: Candidate, start: int, *fitters: Fitter) -> Candidate:
+    """A numeric candidate, with more transforms before its model."""
+    return _candidate(candidate.layout, start, (*candidate.indices, *fitters), (fit_numeric,))
+
+
+def on_lattices(ranked: Sequence[Candidate], start: int) -> list[Candidate]:
+    """For the best layout of each width."""
+    best = {own.layout.element.width: own for own in reversed(ranked)}
+    return [then(own._replace(indices=()), start, fit_lattice) for own in best.values()]
+
+
+def refined(
+    lattices: Sequence[Candidate], apply: Sequence[Candidate], start: int
+) -> Iterator[Candidate]:
+    """A palette or fixed point follows each of the `lattices` that `apply`, and replaces the
+    rest."""
+    for own in lattices:
+        base = own if own in apply else own._replace(indices=())
+        yield then(base, start, fit_sparse_palette)
+        yield _candidate(base.layout, start, base.indices, (_IN_FIXED_POINT,))
+        if own in apply:  # Narrow floats may be decimals.
+            yield then(own, start, fit_lattice)
+
+
+def without_rows(best: Candidate) -> list[Candidate]:
+    """What looks like a row may be a signal's period, which a longer past along it predicts
+    better."""
+    channels, row, _, period = best.layout.geometry
+    layout = best.layout._replace(geometry=Geometry(channels, period=period))
+    return [best._replace(layout=layout)] * bool(row)
+
+
+def _for_trees(layouts: Sequence[Layout]) -> list[Layout]:
+    """A tree sees so few channels that a declared axis of more is better taken as a row."""
+    few = [own for own in layouts if not own.kind or own.geometry.channels <= 2 * MOST_COLOURS]
+    return few or list(layouts)
+
+
+def likeliest_trees(best: Candidate, layouts: Sequence[Layout], start: int) -> list[Candidate]:
+    """Those that would show it, if trees suited the data better than the `best` numeric model."""
+    same = _for_trees([best.layout, *(own for own in layouts if own.kind == best.layout.kind)])[0]
+    others = [own for own in layouts if own.element.width < 8] or [Layout(first=same.first)]
+    return [
+        *(_candidate(same, start, best.indices, rest) for rest in _TREES),
+        *(_candidate(layout, start, (), _TREES[0]) for layout in others),
+    ]
+
+
+def is_declared_wide(candidate: Candidate) -> bool:
+    """Whether a hint says that its elements are numbers of several bytes, and it takes them so."""
+    layout = candidate.layout
+    return (
+        bool(layout.kind)
+        and layout.element.width > 8
+        and fit_sparse_palette not in candidate.indices
+    )
+
+
+def trees(layouts: Sequence[Layout], start: int) -> Iterator[Candidate]:
+    for layout in _for_trees(layouts):
+        for indices in _INDICES:
+            yield from (_candidate(layout, start, indices, rest) for rest in _TREES)
     # A Markov chain has no rows or lags, so one is enough for each order of bits.
     for layout in dict.fromkeys(own._replace(geometry=Geometry()) for own in layouts):
         if layout.element.width == 1:
@@ -61,12 +131,25 @@ def distant_candidates(span: Span, best: Candidate) -> Iterator[Candidate]:
         yield best._replace(layout=layout._replace(geometry=layout.geometry._replace(lags=lags)))
 
 
+def _savings(repeats: Repeats, best: Candidate, rate: float) -> Savings:
+    layout = best.layout
+    return repeats.savings(rate, layout.cycle, layout.geometry.row * layout.element.width // 8)
+
+
 def savings(span: Span, best: Candidate, cost: Cost, discount: float) -> list[Savings]:
     """From repeats, and from short ones, if their bytes cost `discount` times the best's
     average."""
-    layout, rate = best.layout, discount * cost.bits / len(span)
-    seen = layout.cycle, layout.geometry.row * layout.element.width // 8
-    return [repeats.savings(rate, *seen) for repeats in (span.repeats, span.short_repeats)]
+    rate = discount * cost.bits / len(span)
+    return [_savings(own, best, rate) for own in (span.repeats, span.short_repeats)]
+
+
+def repeats_much(span: Span, best: Candidate, cost: Cost) -> bool:
+    """Whether repeats may gain more than a numeric model loses, once they have broken its rows."""
+    found = _savings(span.repeats, best, cost.bits / len(span))
+    return (
+        found.total() > constants.WORTH_LEAVING_LANES
+        or cost.bits < constants.WORTH_LEAVING_LANES * 8 * len(span)
+    )
 
 
 def rebased(candidate: Candidate, start: int) -> Candidate:
@@ -121,7 +204,7 @@ class Matching:
             stride=1 if self._has_copies else self._cycle,  # A copy may lie at any distance.
         )
         fitter = partial(fit_matches, span.frame[: span.stop], terms, self._first)
-        return Candidate(Layout(), chain(fitter, literals))
+        return Candidate(Layout(), Then(fitter, (literals,)))
 
 
 def matching(

@@ -51,6 +51,7 @@ def fit_records(records: list[ConstU8], content: Content, level: int) -> Pipelin
     known = [hint._replace(stop=len(joined)) for hint in hints.of_content(content)]
     size = max(sizes) if alike else len(joined)
     span = _Records(joined, 0, 0, len(joined), known, size)
+    vars(span)["declared"] = []
     vars(span)["layouts"] = [
         _within_records(layout, max(sizes), alike)
         for layout in span.layouts

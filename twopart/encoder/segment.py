@@ -67,10 +67,13 @@ class _Pair(NamedTuple):
         across = ~found.are_long & (sources < self.right.first) & (sources >= self.left.first)
         return right_bits * found.total(across) + constants.SEGMENT_BITS
 
-    def on_excerpts(self, candidates: list[Candidate], wary: bool = True) -> tuple[bool, float]:
+    def on_excerpts(
+        self, candidates: list[Candidate], wary: bool = True, least: float = 0.0
+    ) -> tuple[bool, float]:
         """Whether they cost less apart; and the lesser side's share of their cost.
 
         If `wary`, the gain must be more than a shared model might yet make up on all the data.
+        It must also be the `least` share of their cost.
         """
         left, right, effort = self
         rivals = [*dict.fromkeys(candidates), *propose.PLAIN]
@@ -91,7 +94,7 @@ class _Pair(NamedTuple):
         doubt = constants.MATERIAL * prices[2] + best.fit.cost.doubt / scale / 2
         gain = (prices[2] - wary * doubt - prices[0] - prices[1]) * scales.min()
         apart = scales * prices[:2]
-        return gain > self._needed(apart[1]), apart.min() / apart.sum()
+        return gain > self._needed(apart[1]) + least * apart.sum(), apart.min() / apart.sum()
 
     def as_wholes(self) -> bool:
         """The same, on all their bytes. Like data has large trees and far lags to lose by a cut."""
@@ -108,7 +111,7 @@ class _Pair(NamedTuple):
 
 
 def _likeliest(span: Span, effort: Effort) -> list[Candidate]:
-    return [] if span.looks_independent else [first_round(span, effort)[0].candidate]
+    return [] if span.looks_independent else [first_round(span, effort).ranked[0].candidate]
 
 
 def _are_alike(one: Candidate, other: Candidate) -> bool:
@@ -119,6 +122,18 @@ def _are_alike(one: Candidate, other: Candidate) -> bool:
 
 def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
     """On ever more evidence: under the frame's likeliest plan, under each side's, and in full."""
+    if (
+        frame.declared
+        and (best := _likeliest(frame, pair.effort))
+        and first_round(frame, pair.effort).are_numbers
+    ):
+        # Its contexts follow the scale and the fill value, so only another predictor or grid gains.
+        rivals = [
+            *best,
+            *propose.numeric([best[0].layout], frame.start),
+            *propose.on_lattices(best, frame.start),
+        ]
+        return pair.on_excerpts(rivals, least=constants.NUMERIC_CUT)[0]
     shorter = min(len(pair.left), len(pair.right))
     is_plain_to_see = cut.share > constants.CLEAR_CUT and shorter >= constants.BLOCK_BYTES
     if cut.gain < math.inf and not is_plain_to_see:

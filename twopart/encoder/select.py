@@ -7,7 +7,10 @@ from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from twopart.encoder import constants, propose
+from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Candidate, Code, Fit, Trial
 from twopart.encoder.price import Effort
 from twopart.encoder.span import Span
@@ -29,13 +32,14 @@ def priced(
     effort: Effort,
     budget: int,
     scale: float = 0,
+    steps: dict[object, object] | None = None,
 ) -> list[Priced]:
     """Those that apply, cheapest first. `stream` is the span's, or an excerpt of it.
 
     Prices are for `scale` times the stream: by default, for the span.
     """
     scale = scale or (1.0 if stream is span.stream else len(span) / stream.data.size)
-    steps: dict[object, object] = {}
+    steps = {} if steps is None else steps
     found, size = [], span.stands_for or round(scale * stream.data.size)
     for candidate in candidates:
         trial = Trial(candidate.layout, effort, budget, span.start, size, scale, steps)
@@ -49,22 +53,137 @@ def first_budget(span: Span, effort: Effort) -> int:
     return min(effort.budget, math.isqrt(effort.budget * 8 * len(span))) // constants.GROWTH**2 + 1
 
 
-def first_round(span: Span, effort: Effort) -> list[Priced]:
-    """Every local candidate, on the smallest sample. A span remembers it."""
+class _FirstRound:
+    """Prices candidates on the smallest sample, each once."""
+
+    def __init__(
+        self, span: Span, layouts: list[Layout], effort: Effort, earlier: "_FirstRound | None"
+    ) -> None:
+        self._span, self._layouts, self._effort = span, layouts, effort
+        self._excerpt = span.excerpt(first_budget(span, effort), layouts)
+        self._steps: dict[object, object] = {}
+        self._known: dict[Candidate, list[Priced]] = {}
+        self._entered: dict[Candidate, None] = {}
+        if earlier and np.array_equal(earlier._excerpt.data, self._excerpt.data):
+            self._excerpt, self._steps, self._known = (
+                earlier._excerpt,
+                earlier._steps,
+                earlier._known,
+            )
+
+    def _priced(self, candidates: Iterable[Candidate]) -> list[Priced]:
+        span, effort, found = self._span, self._effort, []
+        for own in candidates:
+            if own not in self._known:
+                self._known[own] = priced(
+                    [own],
+                    span,
+                    self._excerpt,
+                    effort,
+                    first_budget(span, effort),
+                    steps=self._steps,
+                )
+            found += self._known[own]
+            self._entered[own] = None
+        return sorted(found, key=_PRICE)
+
+    def ranked(self) -> list[Priced]:
+        return self._priced(list(self._entered))
+
+    def favours_numbers(self) -> bool:
+        """Whether the best numeric model gains something, and the likeliest trees do no better."""
+        start, slight = self._span.start, constants.SLIGHT
+        numeric = self._priced(propose.numeric(self._layouts, start))
+        # It declines elements that are mostly runs, which narrower ones may not seem to be.
+        widths = [own.element.width for own in self._layouts]
+        if max(widths) not in (own.candidate.layout.element.width for own in numeric):
+            return False
+        # What is known is trusted over what is guessed, when a rough estimate cannot tell.
+        numeric.sort(key=lambda own: own.price * (1 - slight * bool(own.candidate.layout.kind)))
+        lattices = propose.on_lattices([own.candidate for own in numeric], start)
+        numeric += (some := self._priced(lattices))
+        numeric += self._priced(propose.refined(lattices, [own.candidate for own in some], start))
+        with_rows = min(numeric, key=_PRICE)
+        best = min(
+            [with_rows, *self._priced(propose.without_rows(with_rows.candidate))], key=_PRICE
+        )
+        trees = self._priced(propose.likeliest_trees(with_rows.candidate, self._layouts, start))
+        # Unless they are declared to be wide numbers, some other tree may well make up a small
+        # lead.
+        margin = slight if propose.is_declared_wide(best.candidate) else -constants.DRIFT
+        return best.price < min((1 + margin) * trees[0].price, (1 - slight) * 8 * len(self._span))
+
+    def with_all_trees(self) -> list[Priced]:
+        numeric = filter(propose.is_numeric, self._entered)
+        return self._priced([*numeric, *propose.trees(self._layouts, self._span.start)])
+
+
+class Field(NamedTuple):
+    """What the first round has found."""
+
+    ranked: list[Priced]
+    are_numbers: bool
+    """Whether the numeric model did so well that most trees were left out."""
+
+
+def _first_round(span: Span, effort: Effort) -> Field:
+    declared = None
+    if span.declared:
+        declared = _FirstRound(span, [*span.declared, *span.inherited], effort, None)
+        if declared.favours_numbers():
+            return Field(declared.ranked(), True)
+    detected = _FirstRound(span, span.layouts, effort, declared)
+    if detected.favours_numbers():
+        return Field(detected.ranked(), True)
+    return Field(detected.with_all_trees(), False)
+
+
+def first_round(span: Span, effort: Effort) -> Field:
+    """The candidates that look only at an element's surroundings, cheapest first.
+
+    They come in families: numbers as declared, numbers as detected, and trees. A family is left out
+    only if its likeliest members have been priced, and have lost. A span remembers the result.
+    """
     if effort not in span.first_rounds:
-        budget = first_budget(span, effort)
-        candidates = propose.local_candidates(span.layouts, span.start)
-        excerpt = span.excerpt(budget, span.layouts)
-        span.first_rounds[effort] = priced(candidates, span, excerpt, effort, budget)
-    ranked: list[Priced] = span.first_rounds[effort]
-    return ranked
+        span.first_rounds[effort] = _first_round(span, effort)
+    field: Field = span.first_rounds[effort]
+    return field
 
 
 def _still_in(ranked: list[Priced], error: float) -> list[Candidate]:
     """The cheapest few that a larger sample may yet show to be the best, by enough to matter."""
-    bound = ranked[0].price * (1 + error - constants.MATERIAL)
-    close = [own.candidate for own in ranked[1:] if own.price - own.fit.cost.doubt < bound]
-    return [ranked[0].candidate, *close[: constants.GROWTH - 1 if error > constants.SLIGHT else 1]]
+    best, *others = ranked
+    bound = best.price * (1 + error - constants.MATERIAL)
+    close = [own for own in others if own.price - own.fit.cost.doubt < bound]
+    if propose.is_numeric(best.candidate):
+        # Estimates for one layout are of the same points and err alike, so they are told apart
+        # sooner.
+        near = best.price * (1 + error / constants.GROWTH - constants.MATERIAL)
+        alike = [
+            own
+            for own in close
+            if own.candidate.layout == best.candidate.layout and propose.is_numeric(own.candidate)
+        ]
+        close = [own for own in close if own.price < near or not any(own is each for each in alike)]
+    return [
+        own.candidate
+        for own in (best, *close[: constants.GROWTH - 1 if error > constants.SLIGHT else 1])
+    ]
+
+
+def _other_model(rounds: list[list[Priced]], finalists: list[Candidate]) -> list[Candidate]:
+    """If the finalists are all trees or all numeric, the best of the other kind, if it came close.
+
+    The two kinds of estimate err in different ways.
+    """
+    kinds = set(map(propose.is_numeric, finalists))
+    near = [
+        own.candidate
+        for ranked in reversed(rounds)
+        for own in ranked
+        if own.price < ranked[0].price * (1 + constants.DRIFT)
+    ]
+    return [own for own in near if propose.is_numeric(own) not in kinds][:1]
 
 
 def _far_sighted(ranked: list[Priced], finalists: list[Candidate], window: int) -> list[Candidate]:
@@ -79,26 +198,33 @@ def _far_sighted(ranked: list[Priced], finalists: list[Candidate], window: int) 
     return [own.candidate for own in near if unseen(own.candidate) - covered][:1]
 
 
-def race(span: Span, candidates: list[Priced], effort: Effort) -> list[Priced]:
-    """The last few of the local `candidates`, as the first round ranks them, on the whole span."""
-    budget = first_budget(span, effort)
+def race(span: Span, field: Field, effort: Effort) -> list[Priced]:
+    """The last few of the first round's `field`, on the whole span."""
+    budget, candidates = first_budget(span, effort), field.ranked
     racing = _still_in(candidates, constants.SAMPLING_ERROR / math.sqrt(budget))
-    window = span.window(budget, span.layouts)
-    last = min(effort.budget, 8 * len(span))
+    window = span.window(budget, [own.candidate.layout for own in candidates])
+    last, rounds = min(effort.budget, 8 * len(span)), [candidates]
     while len(racing) > 1 and 2 * (budget := budget * constants.GROWTH) < last:
         excerpt = span.excerpt(budget, [own.layout for own in racing])
         if ranked := priced(racing, span, excerpt, effort, budget):
+            rounds.append(ranked)
             # A short code turns on a few splits and weights, which the next round may change.
             racing = _still_in(
                 ranked, constants.SAMPLING_ERROR / math.sqrt(4 * ranked[0].price + 1)
             )
     racing += _far_sighted(candidates, racing, window)
-    if finalists := priced(racing, span, span.stream, effort, effort.budget):
-        return finalists
-    # A palette may suit an excerpt and not the whole. Then the others race again.
-    if others := [own for own in candidates if own.candidate not in racing]:
-        return race(span, others, effort)
-    return priced([propose.BYTES], span, span.stream, effort, effort.budget)
+    racing += (
+        [] if field.are_numbers and propose.is_numeric(racing[0]) else _other_model(rounds, racing)
+    )
+    finalists = priced(racing, span, span.stream, effort, effort.budget)
+    # A palette or a grid may suit an excerpt and not the whole. Then the others race again.
+    others = [own for own in candidates if own.candidate not in racing]
+    least = finalists[0].price / constants.SURPRISE if finalists else math.inf
+    if others and others[0].price < least * constants.SURPRISE and rounds[-1][0].price < least:
+        finalists += race(span, field._replace(ranked=others), effort)
+    return sorted(finalists, key=_PRICE) or priced(
+        [propose.BYTES], span, span.stream, effort, effort.budget
+    )
 
 
 def _keeps_up(
@@ -196,8 +322,13 @@ def select(span: Span, effort: Effort, plain: bool = True) -> tuple[Candidate, C
     allowed."""
     ranked = priced(propose.PLAIN * plain, span, span.stream, effort, effort.budget)
     if not (plain and span.looks_independent):
-        ranked = sorted(ranked + race(span, first_round(span, effort), effort), key=_PRICE)
+        first = first_round(span, effort)
+        ranked = sorted(ranked + race(span, first, effort), key=_PRICE)
         distant = propose.distant_candidates(span, ranked[0].candidate)
         ranked += priced(distant, span, span.stream, effort, effort.budget)
-        ranked = _with_repeats(span, sorted(ranked, key=_PRICE), effort, matches=True)
+        best = min(ranked, key=_PRICE)
+        are_numbers = propose.is_numeric(best.candidate) and first.are_numbers
+        ranked.sort(key=_PRICE)
+        if not are_numbers or propose.repeats_much(span, best.candidate, best.fit.cost):
+            ranked = _with_repeats(span, ranked, effort, matches=True)
     return finished(ranked, len(span), effort)

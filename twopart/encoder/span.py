@@ -10,7 +10,7 @@ import numpy as np
 
 from twopart.encoder import constants
 from twopart.encoder.detect.independence import Bits
-from twopart.encoder.detect.layouts import covers, detect_layouts
+from twopart.encoder.detect.layouts import confirmed, covers, detect_layouts, hinted_layouts
 from twopart.encoder.detect.repeats import Repeats, novelty
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Layout
@@ -118,12 +118,29 @@ class Span:
         return {}
 
     @cached_property
+    def _hinted_layouts(self) -> list[Layout]:
+        return hinted_layouts(self.data, self.start, self.hints)
+
+    @cached_property
+    def declared(self) -> list[Layout]:
+        """The layouts of a hint that covers all of it, if the data seems to agree."""
+        slack = constants.SHORTEST_SEGMENT
+        covering = [
+            own
+            for own in self.hints
+            if own.start < self.start + slack and own.stop > self.start + len(self) - slack
+        ]
+        found = self._hinted_layouts if covering == self.hints else []
+        return found and confirmed(found, self.data)
+
+    @cached_property
     def layouts(self) -> list[Layout]:
-        return [*detect_layouts(self.data, self.start, self.hints), *self.inherited]
+        found = detect_layouts(self.data, self.start, self.hints, self._hinted_layouts)
+        return [*found, *self.inherited]
 
     def also_as(self, layout: Layout) -> "Span":
         """The same bytes, with one more layout to try if it is new."""
-        if any(covers(own, layout) for own in self.layouts):
+        if any(covers(own, layout) for own in self.declared or self.layouts):
             return self
         return replace(self, inherited=(layout,), whole=self.whole or self)
 

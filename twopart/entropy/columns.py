@@ -4,8 +4,8 @@ An integer is its bit length in unary, then the bits under its leading one. Each
 each of the first five bits after it, has a pair of counts; the rest are fair.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from operator import gt
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from twopart.entropy.fields import within
 from twopart.entropy.range_coder import (
     HALF,
+    WINDOW,
     Reader,
     Writer,
     pause_reading,
@@ -32,11 +33,10 @@ _CELLS = 65 << _LEARNED
 """Per context. A bit length's cell 0 is its unary digit; the others are a tree of prefixes."""
 _MEMORY = 1024
 """Counts are halved when they add up to this."""
-_LONGEST = 176
-"""Bytes in a value: 127 decisions, none less likely than 2⁻¹¹."""
 _DENSEST = 1 << 14
 """More values than a byte can hold, since no decision is likelier than 1 − 2⁻¹¹."""
 _OVERRUN = "damaged: part one runs past the end of its segment"
+_NO_CONTEXTS = np.empty(0, np.int64)
 
 Column = Sequence[int] | NDArray[Any]
 
@@ -61,10 +61,12 @@ def _learn(counts: U16, cell: int, bit: bool) -> None:
 def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) -> None:
     """Code `values` by adaptive Elias gamma coding.
 
-    `contexts` is empty, or says for each value which part of the zeroed `counts` it learns in.
+    `contexts` is empty, or says for each value which part of `counts` it learns in.
     `state` and `out` are a `Writer`'s.
     """
     coder = resume_writing(state)
+    for cell in range(len(counts)):
+        put(counts, cell, 0)
     for index in range(len(values)):
         value, base = at(values, index), _CELLS * at(contexts, index) if len(contexts) else 0
         length = 64 - leading_zeros(value)
@@ -84,13 +86,17 @@ def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) ->
 
 
 @brief_kernel
-def _take_column(state: U64, data: ConstU8, values: U64, contexts: I64, counts: U16) -> None:
-    """Fill `values`, stopping early if the code runs out.
+def _take_column(
+    state: U64, data: ConstU8, end: int, values: U64, contexts: I64, counts: U16
+) -> int:
+    """Fill `values`, and return the greatest, or 2⁶² if that is less.
 
-    `contexts` is empty, or says for each value which part of the zeroed `counts` it learns in.
-    `state` and `data` are a `Reader`'s.
+    `contexts` is empty, or says for each value which part of `counts` it learns in. `state` and
+    `data` are a `Reader`'s. If the code runs past `end`, it returns −1 and leaves the state alone.
     """
-    coder = resume_reading(state)
+    coder, greatest = resume_reading(state), ZERO
+    for cell in range(len(counts)):
+        put(counts, cell, 0)
     for index in range(len(values)):
         base = _CELLS * at(contexts, index) if len(contexts) else 0
         length, value = 0, ZERO
@@ -109,15 +115,19 @@ def _take_column(state: U64, data: ConstU8, values: U64, contexts: I64, counts: 
                 _learn(counts, cell, bit)
             value = (value << 1) | u64(bit)
         put(values, index, value)
-        if coder[2] > len(data):
-            break
+        greatest = max(greatest, value)
+        if coder[2] > end:
+            return -1
     pause_reading(state, coder)
+    return i64(min(greatest, u64(1 << 62)))
 
 
-def _statistics(contexts: NDArray[Any] | None) -> tuple[I64, U16]:
-    if contexts is None or not len(contexts):
-        return np.empty(0, np.int64), np.zeros(2 * _CELLS, np.uint16)
-    return contexts.astype(np.int64), np.zeros(2 * _CELLS * (int(contexts.max()) + 1), np.uint16)
+def _statistics(contexts: NDArray[Any]) -> tuple[I64, U16]:
+    return contexts.astype(np.int64), np.empty(2 * _CELLS * (int(contexts.max()) + 1), np.uint16)
+
+
+def _one_context() -> tuple[I64, U16]:
+    return _NO_CONTEXTS, np.empty(2 * _CELLS, np.uint16)
 
 
 def zigzag(values: I64) -> I64:
@@ -135,48 +145,54 @@ class ColumnWriter(Writer):
         if len(values):
             column = np.array(values, np.uint64)
             # Learning keeps a long run of decisions under 2 bits each.
-            room = len(column) * (int(column.max()).bit_length() // 2 + 2) + 256
-            _put_column(self.state, self.room(room), column, *_statistics(contexts))
+            longest = int(column.max()).bit_length() if len(column) > 64 else 64
+            room = self.room(len(column) * (longest // 2 + 2) + 256)
+            statistics = _one_context() if contexts is None else _statistics(contexts)
+            _put_column(self.state, room, column, *statistics)
 
 
 class ColumnReader(Reader):
-    """Reads from a copy of only as much of `data` as its columns can need."""
+    """Reads from a copy of only as much of `data` as its columns have needed."""
 
     def __init__(self, data: ConstU8) -> None:
-        self._all = data
+        self._all, self._plain = data, _one_context()
         super().__init__(data[:4096])
 
-    @contextmanager
-    def charged(self, costs: dict[str, int], name: str | None) -> Iterator[None]:
-        """Note how many bits are read in this block."""
-        before = self.bits
-        yield
-        if name:
-            costs[name] = costs.get(name, 0) + self.bits - before
-
-    def words(self, count: int, contexts: NDArray[Any] | None = None) -> U64:
+    def _take(self, count: int, contexts: NDArray[Any] | None) -> tuple[U64, int]:
+        """The values, and what `_take_column` gives for the greatest."""
         if count > _DENSEST * (len(self._all) + 1):
             raise CorruptDataError(_OVERRUN)
         values = np.empty(count, np.uint64)
-        needed = _LONGEST * (count + 1)
-        if self.unread < needed and self.size < len(self._all):
-            self._load(self._all[: 2 * self.size + needed])
-        if count:
-            _take_column(self.state, self.data, values, *_statistics(contexts))
-        if self.unread < 0:
-            raise CorruptDataError(_OVERRUN)
-        return values
+        statistics = self._plain if contexts is None or not count else _statistics(contexts)
+        while True:
+            is_all = self.size == len(self._all)
+            end = self.size if is_all else self.size - WINDOW
+            if (greatest := _take_column(self.state, self.data, end, values, *statistics)) >= 0:
+                return values, greatest
+            if is_all:
+                raise CorruptDataError(_OVERRUN)
+            self._load(self._all[: 8 * self.size + 8 * count])
+
+    def words(self, count: int, contexts: NDArray[Any] | None = None) -> U64:
+        return self._take(count, contexts)[0]
 
     def column(
         self, name: str, count: SupportsIndex, limit: int, contexts: NDArray[Any] | None = None
     ) -> I64:
-        values = self.words(int(count), contexts)
-        if len(values):
+        values, greatest = self._take(int(count), contexts)
+        if greatest > limit and len(values):
             within(name, int(values.max()), limit)
         return values.view(np.int64)
 
     def numbers(self, **limits: int) -> list[int]:
         """One column of a few numbers, each with a name and a limit."""
-        values = self.words(len(limits)).tolist()
-        named = zip(limits.items(), values, strict=True)
-        return [within(name.replace("_", " "), value, limit) for (name, limit), value in named]
+        values: list[int] = self._take(len(limits), None)[0].tolist()
+        if any(map(gt, values, limits.values())):
+            for (name, limit), value in zip(limits.items(), values, strict=True):
+                within(name.replace("_", " "), value, limit)
+        return values
+
+    def charge(self, costs: dict[str, int], name: str | None, since: int) -> None:
+        """Note how many bits have been read `since` there were so many."""
+        if name:
+            costs[name] = costs.get(name, 0) + self.bits - since

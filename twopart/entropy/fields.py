@@ -13,6 +13,8 @@ Piece = bytes | ConstU8
 
 def varint(value: int) -> bytes:
     """Lowest seven bits first; a byte's top bit says that another follows."""
+    if value < 128:
+        return bytes((value,))
     groups = [((value >> shift) & 127) | 128 for shift in range(0, value.bit_length() or 1, 7)]
     groups[-1] &= 127
     return bytes(groups)

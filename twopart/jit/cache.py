@@ -52,9 +52,9 @@ def _folder() -> Path:
 class KernelCache(caching.NullCache):  # type: ignore[misc]
     """One kernel's entry. Where it cannot be kept, the kernel is compiled in every process."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, variant: str) -> None:
         machine = cpu_target.target_context.codegen().magic_tuple()
-        compiler = repr((numba.__version__, sys.version, machine, config.BOUNDSCHECK))
+        compiler = repr((numba.__version__, sys.version, machine, config.BOUNDSCHECK, variant))
         key = _source_hash(Path(function.__code__.co_filename)) + compiler.encode()
         self._path = _folder() / f"{function.__name__}-{xxhash.xxh3_64_hexdigest(key)}.kernel"
 

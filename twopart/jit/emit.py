@@ -85,6 +85,7 @@ def operation(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], C
             lambda context, a, b: typed(a, b),
             lambda context, a, b, c: typed(a, b, c),
             lambda context, a, b, c, d: typed(a, b, c, d),
+            lambda context, a, b, c, d, e: typed(a, b, c, d, e),
         )
         definition = by_arity[len(parameters) - 1]
         definition.__name__ = emit.__name__

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 _LINE = 64
+_MOST_KEPT = 20 << 20
 _local = threading.local()
 
 
@@ -18,9 +19,15 @@ def aligned(count: int, dtype: DTypeLike) -> NDArray[Any]:
     return room[start : start + size].view(dtype)
 
 
-def own_words(count: int) -> NDArray[np.uint64]:
-    """Aligned words that are this thread's until it asks again; cheaper than fresh ones."""
-    words: NDArray[np.uint64] | None = getattr(_local, "words", None)
-    if words is None or len(words) < count:
-        words = _local.words = aligned(count, np.uint64)
-    return words
+def borrowed(name: str, count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Room that is this thread's until it asks for that `name` again.
+
+    Fresh memory of a few megabytes takes longer to fault in than to fill, so that much is kept.
+    """
+    size = count * np.dtype(dtype).itemsize
+    room: NDArray[np.uint8] | None = getattr(_local, name, None)
+    if room is None or len(room) < size:
+        room = aligned(size, np.uint8)
+        if size <= _MOST_KEPT:
+            setattr(_local, name, room)
+    return room[:size].view(dtype)

@@ -22,60 +22,60 @@ Vector: TypeAlias = Any
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        self.llvm = ir.VectorType(ir.IntType(dtype.bitwidth), 512 // dtype.bitwidth)
-        super().__init__(f"vector({dtype})")
+class VectorType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int = 0) -> None:
+        self.dtype, self.count = dtype, count or 512 // dtype.bitwidth
+        self.llvm = ir.VectorType(ir.IntType(dtype.bitwidth), self.count)
+        super().__init__(f"vector({dtype}, {self.count})")
 
 
-@register_model(_VectorType)
+@register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: _VectorType) -> None:
+    def __init__(self, manager: Any, vector: VectorType) -> None:
         super().__init__(manager, vector, vector.llvm)
 
 
-_SHORTS = _VectorType(uint16)
+_SHORTS = VectorType(uint16)
 
 
-def _resize(builder: Any, value: Any, to: Any) -> Any:
+def resize(builder: Any, value: Any, to: Any) -> Any:
     """Truncate or zero-extend an integer, or each lane of a vector."""
     have, want = (getattr(kind, "element", kind).width for kind in (value.type, to))
     return builder.trunc(value, to) if have > want else builder.zext(value, to)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
+def shuffle(builder: Any, a: Any, b: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(a, b, ir.VectorType(_I32, len(lanes))(list(lanes)))
 
 
-def _spread(builder: Any, value: Any, vector: Any) -> Any:
+def spread(builder: Any, value: Any, vector: Any) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(vector(None), _resize(builder, value, vector.element), _I32(0))
-    return _shuffle(builder, first, first, [0] * vector.count)
+    first = builder.insert_element(vector(None), resize(builder, value, vector.element), _I32(0))
+    return shuffle(builder, first, first, [0] * vector.count)
 
 
-def _flags(builder: Any, mask: Any, count: int) -> Any:
-    bits = _resize(builder, mask, ir.IntType(count))
+def flags_of(builder: Any, mask: Any, count: int) -> Any:
+    bits = resize(builder, mask, ir.IntType(count))
     return builder.bitcast(bits, ir.VectorType(ir.IntType(1), count))
 
 
 def _define(function: Any, emit: Callable[[Any, Any, Any], Any], result: Any = None) -> None:
     class Typing(AbstractTemplate):  # type: ignore[misc]
         def generic(self, given: Any, _: Any) -> Any:
-            return (result or given[0])(*given) if isinstance(given[0], _VectorType) else None
+            return (result or given[0])(*given) if isinstance(given[0], VectorType) else None
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, values[0], _spread(builder, values[1], values[0].type))
+        return emit(builder, values[0], spread(builder, values[1], values[0].type))
 
     infer_global(function)(Typing)
-    lower_builtin(function, _VectorType, types.Any)(lower)
+    lower_builtin(function, VectorType, types.Any)(lower)
 
 
 def _comparison(sign: str) -> Callable[[Any, Any, Any], Any]:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         flags = builder.icmp_unsigned(sign, a, b)
-        return _resize(builder, builder.bitcast(flags, ir.IntType(a.type.count)), _I64)
+        return resize(builder, builder.bitcast(flags, ir.IntType(a.type.count)), _I64)
 
     return emit
 
@@ -88,19 +88,19 @@ for _function, _sign in ((operator.lt, "<"), (operator.gt, ">"), (operator.ne, "
     _define(_function, _comparison(_sign), uint64)
 
 
-@operation(lambda array, index: _VectorType(array.dtype), None, int64)
+@operation(lambda array, index: VectorType(array.dtype), None, int64)
 def load(e: Emitter, array: Any, index: Any) -> Any:
     """64 bytes of `array`, from an element on."""
-    return e.ir.load(e.address(array, index, _VectorType(e.types[0].dtype).llvm, 64), align=1)
+    return e.ir.load(e.address(array, index, VectorType(e.types[0].dtype).llvm, 64), align=1)
 
 
-@operation(_VectorType(uint64), None, int64)
+@operation(VectorType(uint64), None, int64)
 def load_words(e: Emitter, array: Any, index: Any) -> Any:
     """The same 64 bytes as eight little-endian words."""
     return e.ir.load(e.address(array, index, ir.VectorType(_I64, 8), 64), align=1)
 
 
-@operation(_VectorType(uint64), None, int64)
+@operation(VectorType(uint64), None, int64)
 def widen(e: Emitter, octets: Any, index: Any) -> Any:
     """The eight bytes at an element, as eight words."""
     narrow = e.ir.load(e.address(octets, index, ir.VectorType(_I8, 8), 8), align=1)
@@ -109,23 +109,31 @@ def widen(e: Emitter, octets: Any, index: Any) -> Any:
 
 @operation(types.void, None, int64, None)
 def store(e: Emitter, array: Any, index: Any, vector: Any) -> None:
-    e.ir.store(vector, e.address(array, index, vector.type, 64), align=1)
+    size = vector.type.count * vector.type.element.width // 8
+    e.ir.store(vector, e.address(array, index, vector.type, size), align=1)
 
 
-@operation(_VectorType, None)
+@operation(VectorType, None)
 def splat(e: Emitter, scalar: Any) -> Any:
     """A vector of the scalar's type."""
-    return _spread(e.ir, scalar, _VectorType(e.types[0]).llvm)
+    return spread(e.ir, scalar, VectorType(e.types[0]).llvm)
 
 
 @operation(lambda mask, a, b: a, uint64, None, None)
 def where(e: Emitter, mask: Any, a: Any, b: Any) -> Any:
-    return e.ir.select(_flags(e.ir, mask, a.type.count), a, _spread(e.ir, b, a.type))
+    return e.ir.select(flags_of(e.ir, mask, a.type.count), a, spread(e.ir, b, a.type))
 
 
 @operation(lambda a, b: a, None, None)
 def maximum(e: Emitter, a: Any, b: Any) -> Any:
+    b = spread(e.ir, b, a.type)
     return e.ir.select(e.ir.icmp_unsigned(">", a, b), a, b)
+
+
+@operation(lambda a, b: a, None, None)
+def minimum(e: Emitter, a: Any, b: Any) -> Any:
+    b = spread(e.ir, b, a.type)
+    return e.ir.select(e.ir.icmp_unsigned("<", a, b), a, b)
 
 
 @operation(lambda vector, mask: vector, None, uint64)
@@ -133,12 +141,15 @@ def compress(e: Emitter, vector: Any, mask: Any) -> Any:
     """The masked lanes, moved to the front. The others hold anything."""
     kind = vector.type
     name = f"llvm.experimental.vector.compress.v{kind.count}i{kind.element.width}"
-    return e.call(name, kind, vector, _flags(e.ir, mask, kind.count), kind(ir.Undefined))
+    return e.call(name, kind, vector, flags_of(e.ir, mask, kind.count), kind(ir.Undefined))
 
 
 @operation(_SHORTS, _SHORTS, _SHORTS)
 def mulhi16(e: Emitter, a: Any, b: Any) -> Any:
     """⌊a·b / 2¹⁶⌋."""
+    # LLVM finds the instruction only if it sees both operands widened, and not outside a loop.
+    if e.has("avx512bw"):
+        return e.call("llvm.x86.avx512.pmulhu.w.512", a.type, a, b)
     wide = ir.VectorType(_I32, 32)
     product = e.ir.mul(e.ir.zext(a, wide), e.ir.zext(b, wide))
     return e.ir.trunc(e.ir.lshr(product, wide([16] * 32)), a.type)
@@ -195,13 +206,13 @@ def pack(e: Emitter, array: Any, index: Any, vector: Any, mask: Any) -> None:
     stored = ir.IntType(e.types[0].dtype.bitwidth)
     if e.has("avx512vbmi2"):
         name = "llvm.x86.avx512.mask.compress.v32i16"
-        packed = e.call(name, vector.type, vector, vector, _flags(e.ir, mask, 32))
-        packed = _resize(e.ir, packed, ir.VectorType(stored, 32))
+        packed = e.call(name, vector.type, vector, vector, flags_of(e.ir, mask, 32))
+        packed = resize(e.ir, packed, ir.VectorType(stored, 32))
         e.ir.store(packed, e.address(array, index, packed.type, 4 * stored.width), align=1)
         return
     for eight, (place, shuffled) in enumerate(_eights(e, _PACK, array, index, mask)):
-        packed = shuffled(_shuffle(e.ir, vector, vector, range(8 * eight, 8 * eight + 8)))
-        e.ir.store(_resize(e.ir, packed, ir.VectorType(stored, 8)), place, align=1)
+        packed = shuffled(shuffle(e.ir, vector, vector, range(8 * eight, 8 * eight + 8)))
+        e.ir.store(resize(e.ir, packed, ir.VectorType(stored, 8)), place, align=1)
 
 
 @operation(_SHORTS, None, int64, uint64)
@@ -210,12 +221,12 @@ def unpack(e: Emitter, array: Any, index: Any, mask: Any) -> Any:
     if e.has("avx512vbmi2"):
         stored = ir.VectorType(ir.IntType(e.types[0].dtype.bitwidth), 32)
         items = e.ir.load(e.address(array, index, stored, 4 * stored.element.width), align=1)
-        items = _resize(e.ir, items, _SHORTS.llvm)
+        items = resize(e.ir, items, _SHORTS.llvm)
         name = "llvm.x86.avx512.mask.expand.v32i16"
-        return e.call(name, items.type, items, items, _flags(e.ir, mask, 32))
+        return e.call(name, items.type, items, items, flags_of(e.ir, mask, 32))
     a, b, c, d = (
-        shuffled(_resize(e.ir, e.ir.load(place, align=1), ir.VectorType(_I16, 8)))
+        shuffled(resize(e.ir, e.ir.load(place, align=1), ir.VectorType(_I16, 8)))
         for place, shuffled in _eights(e, _UNPACK, array, index, mask)
     )
-    low, high = _shuffle(e.ir, a, b, range(16)), _shuffle(e.ir, c, d, range(16))
-    return _shuffle(e.ir, low, high, range(32))
+    low, high = shuffle(e.ir, a, b, range(16)), shuffle(e.ir, c, d, range(16))
+    return shuffle(e.ir, low, high, range(32))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.types import boolean, int64, uint64
 
 from twopart.jit.emit import Emitter, operation
@@ -127,6 +128,19 @@ def put(e: Emitter, array: Any, index: Any, value: Any) -> None:
     """`array[index] = value` without the test for a negative index."""
     value = e.context.cast(e.ir, value, e.types[2], e.types[0].dtype)
     e.ir.store(value, e.address(array, index, value.type, 1), align=1)
+
+
+@operation(lambda array: array.dtype, None)
+def own_copy(e: Emitter, array: Any) -> Any:
+    """An array's first record. No store can change the copy, so its fields can stay in
+    registers."""
+    record = e.context.get_data_type(e.types[0].dtype)
+    copy = cgutils.alloca_once(e.ir, record)
+    size = _I64(e.types[0].dtype.size)
+    cgutils.raw_memcpy(
+        e.ir, copy, e.context.make_array(e.types[0])(e.context, e.ir, array).data, size, 1
+    )
+    return copy
 
 
 @operation(types.int32, types.float32)

@@ -3,10 +3,12 @@
 from twopart.models.base import Model
 from twopart.models.bernoulli.model import Bernoulli
 from twopart.models.context.model import ContextModel
+from twopart.models.numeric.model import Numeric
 from twopart.models.stored import Stored
 
 TAGS: dict[int, type[Model]] = {
     0: Stored,
     1: ContextModel,
     2: Bernoulli,
+    3: Numeric,
 }

@@ -5,6 +5,7 @@ from typing import Any
 from twopart.transforms.base import Transform
 from twopart.transforms.bwt import BlockSort
 from twopart.transforms.elements import Elements
+from twopart.transforms.fixed_point import FixedPoint
 from twopart.transforms.lattice import Lattice
 from twopart.transforms.lz import LZ
 from twopart.transforms.palette import Palette
@@ -17,4 +18,5 @@ TAGS: dict[int, type[Transform[Any]]] = {
     3: Predictor,
     4: BlockSort,
     5: Lattice,
+    6: FixedPoint,
 }

@@ -8,11 +8,35 @@ import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import ConstU8
+from twopart.jit.kernel import I32, U8, ConstU8, kernel
+from twopart.jit.words import at, put
 from twopart.stream import Element, Stream
 from twopart.transforms.base import Transform, require_input
 
 MAX_ROW = 1 << 29
+_WIDTHS = (1, 2, 4, 8, 16, 32, 64, 24)
+_WIDENED = Element(32, True)
+"""What 24-bit samples are handed on as, with their signs extended."""
+
+
+@kernel
+def _widen(samples: ConstU8, is_little_endian: bool, out: I32) -> None:
+    """Give `out` the `samples` of three bytes, whose order is `is_little_endian`."""
+    for index in range(len(out)):
+        a, b, c = at(samples, 3 * index), at(samples, 3 * index + 1), at(samples, 3 * index + 2)
+        low, high = (a, c) if is_little_endian else (c, a)
+        put(out, index, (np.int8(high) << 16) | (b << 8) | low)
+
+
+@kernel
+def _narrow(values: I32, is_little_endian: bool, out: U8) -> None:
+    """Inverse of `_widen`: `out` gets three bytes of each of `values`, in the order
+    `is_little_endian`."""
+    for index in range(len(values)):
+        value = at(values, index)
+        put(out, 3 * index, value if is_little_endian else value >> 16)
+        put(out, 3 * index + 1, value >> 8)
+        put(out, 3 * index + 2, value >> 16 if is_little_endian else value)
 
 
 class LooseBytes(NamedTuple):
@@ -33,17 +57,17 @@ class Elements(Transform[LooseBytes | None]):
 
     @classmethod
     def read(cls, reader: ColumnReader, element: Element) -> Self:
-        log_width, little_endian = reader.numbers(the_width=6, the_order=1)
+        code, little_endian = reader.numbers(the_width=len(_WIDTHS) - 1, the_order=1)
         (row,) = reader.numbers(the_length_of_a_row=MAX_ROW)
-        return cls(Element(1 << log_width, bool(little_endian)), row)
+        return cls(Element(_WIDTHS[code], bool(little_endian)), row)
 
     def write(self, writer: ColumnWriter) -> None:
-        writer.column((self.element.width.bit_length() - 1, self.element.little_endian))
+        writer.column((_WIDTHS.index(self.element.width), self.element.little_endian))
         writer.column([self.row])
 
     def outputs(self, element: Element) -> Sequence[Element]:
         require_input(element.width == 8)
-        return (self.element,)
+        return (_WIDENED if self.element.width == 24 else self.element,)
 
     def split(self, data: ConstU8, head: int) -> LooseBytes:
         """The loose bytes of `data`, if its first element is at `head`."""
@@ -70,20 +94,31 @@ class Elements(Transform[LooseBytes | None]):
             raise CorruptDataError("damaged: a record is not a whole number of elements")
         return (count,)
 
-    def room(self, side: LooseBytes | None, out: Stream) -> Sequence[Stream]:
-        """A view of `out`, so that nothing is copied."""
+    def _middle(self, side: LooseBytes | None, stream: Stream) -> U8:
         head, tail = map(len, side or _NONE)
-        middle = out.data[:, head : out.length - tail]
-        return (Stream(middle, self.element, self.lengths(side, out.length)[0]),)
+        return stream.data[:, head : stream.length - tail]
+
+    def room(self, side: LooseBytes | None, out: Stream) -> Sequence[Stream]:
+        """A view of `out` where possible, so that nothing is copied."""
+        if self.element.width == 24:
+            return super().room(side, out)
+        return (Stream(self._middle(side, out), self.element, self.lengths(side, out.length)[0]),)
 
     def forward(
         self, stream: Stream, side: LooseBytes | None
     ) -> tuple[LooseBytes | None, Sequence[Stream]] | None:
         if side is None and stream.length % self.element.size:
             return None
-        return side, self.room(side, stream)
+        (room,) = self.room(side, stream)
+        if self.element.width == 24:
+            samples = self._middle(side, stream).ravel()
+            _widen(samples, self.element.little_endian, room.numbers(True).ravel())
+        return side, (room,)
 
     def inverse(self, side: LooseBytes | None, streams: Sequence[Stream], out: Stream) -> None:
+        if self.element.width == 24:
+            samples = self._middle(side, out).ravel()
+            _narrow(streams[0].numbers(True).ravel(), self.element.little_endian, samples)
         if side:
             out.data[:, : len(side.head)] = side.head
             out.data[:, out.length - len(side.tail) :] = side.tail

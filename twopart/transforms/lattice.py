@@ -1,102 +1,239 @@
-"""Replaces each element offset + k · step by k: whole minutes held as nanoseconds, say.
-
-A float's bits are an integer too, so this also drops the zeros under a float32 held in a float64.
+"""Replaces each element by its index on a grid: whole minutes held as nanoseconds, decimals held as
+floats, or floats held in wider ones. Whatever is not on the grid is listed, so it is always exact.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from fractions import Fraction
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I64, U64
 from twopart.stream import Element, Stream
+from twopart.transforms import grids
 from twopart.transforms.base import Transform, require_input
+from twopart.transforms.grids import Grid, Kind
+from twopart.transforms.palette import look_up
 from twopart.wording import counted
 
 MOST_EXCEPTIONS = 8
-"""The encoder lists at most one element in this many."""
+"""The encoder lists at most one element in this many, beside floats that are only a little off."""
+_NEAR_BITS = 8
+MAX_CHANGES = 1 << 12
+TABLE_WIDTH = 16
+"""Indices up to this width can be looked up, and so can be amended."""
 
 
-class Exceptions(NamedTuple):
-    """Elements that are not on the lattice. Their indices are coded, and then ignored."""
+class Listed(NamedTuple):
+    """Words that belong to some places, or to some indices."""
 
     places: I64 = np.empty(0, np.int64)
     """Ascending."""
-    values: U64 = np.empty(0, np.uint64)
+    words: U64 = np.empty(0, np.uint64)
+
+    @classmethod
+    def read(cls, reader: ColumnReader, count: int, length: int, each: int = 1) -> "Listed":
+        if not count:
+            return _NONE
+        places = np.cumsum(reader.column("a gap in a list", count, length) + 1) - 1
+        if places[-1] >= length:
+            raise CorruptDataError("damaged: a lattice lists a place past the last")
+        return cls(places, reader.words(count * each, _in_turn(each, count)))
+
+    def write(self, writer: ColumnWriter) -> None:
+        if count := len(self.places):
+            writer.column(np.diff(self.places, prepend=-1) - 1)
+            writer.column(self.words, _in_turn(len(self.words) // count, count))
+
+    @classmethod
+    def corrections(cls, places: I64, wanted: NDArray[Any], made: NDArray[Any]) -> "Listed":
+        """With the sign as the lowest bit, so that −0 is as near 0 as the next float is."""
+        change = (_rotated(wanted, 1) - _rotated(made, 1)).view(f"i{made.itemsize}")
+        zigzag = (change << 1) ^ (change >> (8 * made.itemsize - 1))
+        return cls(places, zigzag.view(made.dtype).astype(np.uint64))
+
+    def correct(self, values: NDArray[Any]) -> None:
+        if len(self.places):
+            change = ((self.words >> 1) ^ -(self.words & 1)).astype(values.dtype)
+            values[self.places] = _rotated(_rotated(values[self.places], 1) + change, -1)
+
+
+_NONE = Listed()
+
+
+def _in_turn(each: int, count: int) -> I64 | None:
+    """Contexts for `count` entries of several words."""
+    return np.tile(np.arange(each), count) if each > 1 else None
+
+
+def _rotated(values: NDArray[Any], left: int) -> NDArray[Any]:
+    width = 8 * values.itemsize
+    rotated: NDArray[Any] = (values << (left % width)) | (values >> (-left % width))
+    return rotated
+
+
+class Side(NamedTuple):
+    changes: Listed = _NONE
+    """The places from which another grid holds."""
+    amendments: Listed = _NONE
+    """Indices whose element is always a little off, as when it was rounded twice."""
+    exceptions: Listed = _NONE
+    """Places whose element is not that of their index."""
 
 
 @dataclass(frozen=True)
-class Lattice(Transform[Exceptions | None]):
+class Lattice(Transform[Side | None]):
     NAME = "lattice"
 
+    kind: Kind
     signed: bool
     width: int
-    """Of k."""
-    step: int
-    offset: int
-    """Less than the step."""
+    """Of an index."""
+    grid: Grid
+    fill: int | None = None
+    """An element that has the index furthest from zero, wherever the grid is."""
 
     @classmethod
     def read(cls, reader: ColumnReader, element: Element) -> Self:
-        signed, log_size = reader.numbers(the_sign_flag=1, the_width=3)
-        step, offset = reader.words(2).tolist()
-        require_input(8 << log_size <= element.width)
-        if not offset < step < 1 << (element.width - signed):
-            raise CorruptDataError("damaged: the lattice's step or offset is out of range")
-        return cls(bool(signed), 8 << log_size, step, offset)
+        number, signed, log_size, has_fill = reader.numbers(
+            the_kind_of_grid=max(Kind), the_sign_flag=1, the_width=3, the_fill_flag=1
+        )
+        kind, width = Kind(number), 8 << log_size
+        words = reader.words(kind.words + has_fill).tolist()
+        least = (width, 32, max(2 * width, 32))[kind]
+        require_input(element.width >= max(least, width) and (kind != Kind.NARROW or width > 8))
+        if (has_fill and words[-1] >> element.width) or (
+            kind == Kind.SCALED and words[0] >= 2 * grids.EXPONENT_BIAS
+        ):
+            raise CorruptDataError("damaged: the lattice's exponent or fill value is out of range")
+        return cls(kind, bool(signed), width, tuple(words[: kind.words]), *words[kind.words :])
 
     def write(self, writer: ColumnWriter) -> None:
-        writer.column((self.signed, self.width.bit_length() - 4))
-        writer.column((self.step, self.offset))
+        has_fill = self.fill is not None
+        writer.column((self.kind, self.signed, self.width.bit_length() - 4, has_fill))
+        writer.column([*self.grid, *[self.fill or 0] * has_fill])
 
     def outputs(self, element: Element) -> Sequence[Element]:
         return (Element(self.width, self.width > 8),)
 
-    def read_side(self, reader: ColumnReader, length: int) -> Exceptions:
-        (count,) = reader.numbers(the_number_of_exceptions=length)
-        places = np.cumsum(reader.column("the gap before an exception", count, length) + 1) - 1
-        if count and places[-1] >= length:
-            raise CorruptDataError("damaged: an exception lies past the last element")
-        return Exceptions(places, reader.words(count))
+    def read_side(self, reader: ColumnReader, length: int) -> Side:
+        table = 1 << self.width if self.width <= TABLE_WIDTH else 0
+        changes, amendments, exceptions = reader.numbers(
+            the_number_of_grids=min(length, MAX_CHANGES),
+            the_number_of_amendments=table,
+            the_number_of_exceptions=length,
+        )
+        if changes and amendments:
+            raise CorruptDataError("damaged: a lattice of several grids has amendments")
+        return Side(
+            Listed.read(reader, changes, length, self.kind.words),
+            Listed.read(reader, amendments, table),
+            Listed.read(reader, exceptions, length),
+        )
 
-    def write_side(self, writer: ColumnWriter, side: Exceptions | None) -> None:
-        places, values = side or Exceptions()
-        writer.column([len(places)])
-        writer.column(np.diff(places, prepend=-1) - 1)
-        writer.column(values)
+    def write_side(self, writer: ColumnWriter, side: Side | None) -> None:
+        writer.column([len(own.places) for own in side or Side()])
+        for own in side or ():
+            own.write(writer)
+
+    def _pieces(self, side: Side, length: int) -> tuple[I64, U64]:
+        first = np.array(self.grid, np.uint64)
+        return np.append(side.changes.places, length), np.concatenate((first, side.changes.words))
+
+    def _fill_in(self, side: Side, indices: NDArray[Any], out: NDArray[Any]) -> None:
+        """All but the exceptions."""
+        is_worth_a_table = self.kind != Kind.INTEGERS and len(out) >> self.width > 1
+        if len(side.amendments.places) or (is_worth_a_table and not len(side.changes.places)):
+            table = np.empty(1 << self.width, out.dtype)
+            unsigned = np.arange(len(table), dtype=f"u{indices.itemsize}")
+            self._fill_in(Side(), unsigned.view(indices.dtype), table)
+            side.amendments.correct(table)
+            look_up(indices.view(unsigned.dtype), table, out)
+        else:
+            grids.elements(self.kind, indices, *self._pieces(side, len(out)), self.fill, out)
+
+    def indices_for(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Room for them."""
+        return np.empty(len(values), f"{'i' if self.signed else 'u'}{self.width // 8}")
+
+    def indexed(self, side: Side, values: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
+        """Fill `indices` for the unsigned `values`. Returns the elements that those stand for."""
+        grids.indices(self.kind, values, *self._pieces(side, len(values)), indices)
+        if self.fill is not None:
+            known = np.iinfo(indices.dtype)
+            hole = indices.dtype.type(known.min or known.max)
+            np.putmask(indices, values == values.dtype.type(self.fill), hole)
+        made = np.empty_like(values)
+        self._fill_in(side, indices, made)
+        return made
+
+    def _amended(
+        self,
+        side: Side,
+        values: NDArray[Any],
+        indices: NDArray[Any],
+        made: NDArray[Any],
+        places: I64,
+    ) -> Side:
+        """For each index that is more often wrong than right."""
+        indices, size = indices.view(f"u{indices.itemsize}"), 1 << self.width
+        wrong = np.bincount(indices[places], minlength=size)
+        amended = np.flatnonzero(2 * wrong > np.bincount(indices, minlength=size))
+        examples = np.empty(size, np.int64)
+        examples[indices[places]] = places
+        examples = examples[amended]
+        return side._replace(
+            amendments=Listed.corrections(amended, values[examples], made[examples])
+        )
 
     def forward(
-        self, stream: Stream, side: Exceptions | None
-    ) -> tuple[Exceptions | None, Sequence[Stream]] | None:
-        """It finds the exceptions itself. If `side` is None, there may be none."""
-        (indices,) = self.room(None, stream)
-        values = stream.numbers(self.signed)
-        np.floor_divide(values, self.step, out=indices.numbers(self.signed), casting="unsafe")
-        restored = Stream.empty(stream.records, stream.element, stream.length)
-        self.inverse(None, (indices,), restored)
-        places = np.flatnonzero(restored.values != stream.values)
-        if len(places) > (0 if side is None else stream.length // MOST_EXCEPTIONS):
+        self, stream: Stream, side: Side | None
+    ) -> tuple[Side | None, Sequence[Stream]] | None:
+        """It finds amendments and exceptions itself. If `side` is None, there may be none."""
+        (room,) = self.room(None, stream)
+        values, indices = stream.native().ravel(), room.numbers(self.signed).ravel()
+        made = self.indexed(side or Side(), values, indices)
+        if not len(places := np.flatnonzero(made != values)):
+            return side, (room,)
+        if side is None:
             return None
-        if not len(places):
-            return side, (indices,)
-        # An exception takes the index just before its run, or at the start just after it.
-        lead = np.count_nonzero(places == np.arange(len(places)))
-        starts = np.maximum.accumulate(np.where(np.diff(places, prepend=-2) > 1, places, 0))
-        indices.values[0, places] = indices.values[0, np.where(starts, starts - 1, lead)]
-        return Exceptions(places, stream.values[0, places].astype(np.uint64)), (indices,)
+        if self.kind == Kind.SCALED and self.width <= TABLE_WIDTH and not len(side.changes.places):
+            side = self._amended(side, values, indices, made, places)
+            self._fill_in(side, indices, made)
+            places = np.flatnonzero(made != values)
+        far = places
+        if self.kind == Kind.SCALED and not len(side.changes.places):
+            far = far[Listed.corrections(far, values[far], made[far]).words >> _NEAR_BITS > 0]
+        if len(far) > len(values) // MOST_EXCEPTIONS:
+            return None
+        # A far one takes the index just before its run, or at the start just after it.
+        if len(far):
+            lead = np.count_nonzero(far == np.arange(len(far)))
+            starts = np.maximum.accumulate(np.where(np.diff(far, prepend=-2) > 1, far, 0))
+            indices[far] = indices[np.where(starts, starts - 1, lead)]
+            self._fill_in(side, indices, made)
+        exceptions = Listed.corrections(places, values[places], made[places])
+        return side._replace(exceptions=exceptions), (room,)
 
-    def inverse(self, side: Exceptions | None, streams: Sequence[Stream], out: Stream) -> None:
-        values = out.numbers(self.signed)
-        np.multiply(streams[0].numbers(self.signed), self.step, out=values, dtype=values.dtype.type)
-        if self.offset:
-            values += self.offset
-        if side is not None:
-            out.values[0, side.places] = side.values
+    def inverse(self, side: Side | None, streams: Sequence[Stream], out: Stream) -> None:
+        with out.filled_natively() as values:
+            self._fill_in(side or Side(), streams[0].numbers(self.signed).ravel(), values)
+            (side or Side()).exceptions.correct(values)
 
-    def describe(self, side: Exceptions | None, element: Element) -> list[str]:
-        if self.offset or self.step.bit_count() > 1:
-            return [f"values in steps of {self.step:,}"]
-        return [f"values whose lowest {counted(self.step.bit_length() - 1, 'bit')} can be left out"]
+    def describe(self, side: Side | None, element: Element) -> list[str]:
+        if self.kind == Kind.NARROW:
+            return [f"{self.width}-bit floats held in {element.width} bits"]
+        if side and len(side.changes.places):
+            return [f"values in steps, which change {counted(len(side.changes.places), 'time')}"]
+        if self.kind == Kind.SCALED:
+            return [
+                f"floats in steps of {float(min(grids.scale_of(self.grid), Fraction(10**308))):.6g}"
+            ]
+        step, offset = self.grid
+        if offset or step.bit_count() != 1:
+            return [f"values in steps of {step:,}"]
+        return [f"values whose lowest {counted(step.bit_length() - 1, 'bit')} can be left out"]

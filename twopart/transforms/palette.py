@@ -9,9 +9,9 @@ import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import I32, U8, U64, ConstU8, Word, inline, kernel
+from twopart.jit.kernel import I32, U8, U64, ConstU8, ConstVaried, Varied, Word, inline, kernel
 from twopart.jit.words import GOLDEN, at, i64, load_unsigned, put
-from twopart.stream import Element, Stream
+from twopart.stream import Element, Order, Stream
 from twopart.transforms.base import Transform, require_input
 from twopart.wording import counted
 
@@ -68,26 +68,46 @@ def _rank(
     return True
 
 
+@kernel
+def look_up(indices: ConstVaried, table: ConstVaried, out: Varied) -> None:
+    """Fill `out` with the entries of `table` at `indices`. One past its end gives the last."""
+    for place in range(len(out)):
+        put(out, place, at(table, min(i64(at(indices, place)), len(table) - 1)))
+
+
 @dataclass(frozen=True, eq=False)
 class Palette(Transform[None]):
     NAME = "palette"
 
-    colours: U64
-    """Ascending."""
+    ordinals: U64
+    """Of its colours, ascending."""
     element: Element
+    order: Order = Order.UNSIGNED
 
     @classmethod
     def read(cls, reader: ColumnReader, element: Element) -> Self:
+        (order,) = reader.numbers(the_order_of_the_palette=Order.FLOAT)
+        return cls.read_colours(reader, element, Order(order))
+
+    @classmethod
+    def read_colours(
+        cls, reader: ColumnReader, element: Element, order: Order = Order.UNSIGNED
+    ) -> Self:
         require_input(element.width >= 8)
         (last,) = reader.numbers(the_size_of_the_palette=MAX_COLOURS - 1)
-        colours = np.cumsum(reader.words(last + 1) + np.uint64(1)) - np.uint64(1)
-        if int(colours[-1]) >> element.width or (colours[1:] <= colours[:-1]).any():
+        ordinals = np.cumsum(reader.words(last + 1) + np.uint64(1)) - np.uint64(1)
+        if int(ordinals[-1]) >> element.width or (ordinals[1:] <= ordinals[:-1]).any():
             raise CorruptDataError("damaged: the palette's values are out of range")
-        return cls(colours, element)
+        return cls(ordinals, element, order)
 
     def write(self, writer: ColumnWriter) -> None:
-        writer.column([len(self.colours) - 1])
-        writer.column(np.diff(self.colours, prepend=np.uint64(2**64 - 1)) - np.uint64(1))
+        writer.column([self.order])
+        writer.column([len(self.ordinals) - 1])
+        writer.column(np.diff(self.ordinals, prepend=np.uint64(2**64 - 1)) - np.uint64(1))
+
+    @cached_property
+    def colours(self) -> U64:
+        return self.order.stored(self.ordinals, self.element.width)
 
     @cached_property
     def rank(self) -> Element:
@@ -115,7 +135,8 @@ class Palette(Transform[None]):
         colours, (ranks,) = self.colours.astype(self.element.dtype), streams
         width = self.rank.width
         if width >= 8:
-            colours.take(ranks.values, out=out.values, mode="clip")
+            native = f"u{self.element.size}"
+            look_up(ranks.native().ravel(), colours.view(native), out.data.ravel().view(native))
             return
         shifts = np.arange(8 - width, -1, -width)
         by_byte = colours.take(

@@ -13,8 +13,7 @@ import numpy as np
 
 from twopart.encoder import constants
 from twopart.encoder.detect.lags import busy_places, channels, differences_at, prominent_lags
-from twopart.entropy import bitstring
-from twopart.entropy.bitstring import LEAD
+from twopart.encoder.layout import Layout
 from twopart.jit.kernel import F32, F64, I32, I64, U8, ConstU8, inline, kernel
 from twopart.jit.logarithm import log2
 from twopart.jit.words import at, put
@@ -74,14 +73,16 @@ def _cells(data: ConstU8, first: int, lags: I64, table: int, classes: U8, cells:
 def _count(
     data: ConstU8, strips: I64, a_block: int, lags: I64, classes: U8, cells: I32, counts: I32
 ) -> None:
-    """Count the `strips` of `data` into the zeroed `counts`, which has a row for each block.
+    """Count the `strips` of `data` into `counts`: a row of zeros, then running sums by block.
 
     There are `a_block` strips in each. `lags` has the cycle of places, then a lag for each table of
     differences, and `classes` and `cells` are room for a strip.
     """
     row = _LAGS + _TABLE * (len(lags) - 1)
     for strip in range(len(strips)):
-        own = row * (strip // a_block)
+        own = row * (strip // a_block + 1)
+        for cell in range(0 if strip % a_block else row):
+            put(counts, own + cell, at(counts, own - row + cell))
         for table in range(1 + len(lags)):
             _cells(data, strips[strip], lags, table, classes, cells)
             for index in range(_STRIP):
@@ -184,29 +185,24 @@ def _merge(counts: I32, sums: I32, terms: F32, bounds: I64, lengths: F64, names:
         lengths[2 * best], names[2 * best] = joined
 
 
-def _lags(data: ConstU8) -> list[int]:
-    """The cycle of places, the near lags, and the lengths of rows as found in some part of the
-    data."""
-    words, votes, records = bitstring.from_bytes(data), Counter[int](), Counter[int]()
+def _lags(data: ConstU8) -> tuple[int, list[int]]:
+    """The bytes in a record, and the bits in a row, as found in some parts of the data."""
+    votes, records = Counter[int](), Counter[int]()
     n_words = len(data) // 8
     count = min(max(len(data) // constants.PROBE_BYTES, 2), constants.PROBES)
     reach = min(constants.LAG_REACH // 4, n_words // count // 4)
     for probe in range(count):
-        first, stop = (LEAD + n_words * each // count for each in (probe, probe + 1))
-        places = busy_places(words, first + reach, stop, constants.LAG_PLACES // 8)
+        first, stop = (n_words * each // count for each in (probe, probe + 1))
+        places = busy_places(data, first + reach, stop, constants.LAG_PLACES // 8)
         for step, own in ((1, reach // 8), (8, reach)):
-            lag = step * sum(prominent_lags(differences_at(words, places, step, own), 1))
+            lag = step * sum(prominent_lags(differences_at(data, places, step, own), 1))
             if lag > 8 * _CYCLE:
                 votes[lag] += 1
                 break
-        near = differences_at(words, places, 8, _LONGEST_CYCLE // 8)
+        near = differences_at(data, places, 8, _LONGEST_CYCLE // 8)
         records[channels(near)] += 1
     odd = [size for size, _ in records.most_common() if _CYCLE % size]
-    return [
-        8 * (*odd, _CYCLE)[0],
-        *_NEAR_LAGS,
-        *(lag for lag, _ in votes.most_common(constants.LAGS)),
-    ]
+    return (*odd, _CYCLE)[0], [lag for lag, _ in votes.most_common(constants.LAGS)]
 
 
 class Cut(NamedTuple):
@@ -224,8 +220,16 @@ class Changes:
 
     SHORTEST = 2 * constants.BLOCK_BYTES
 
-    def __init__(self, data: ConstU8) -> None:
-        self._data, self._lags = data, np.array(_lags(data))
+    def __init__(self, data: ConstU8, known: Layout | None) -> None:
+        """Rows and records are looked for, unless all the data has a `known` layout."""
+        if known:
+            row = known.geometry.row * known.element.width
+            is_odd = _CYCLE % known.cycle and known.cycle <= _LONGEST_CYCLE
+            cycle, rows = known.cycle if is_odd else _CYCLE, [row or 8 * known.cycle]
+        else:
+            cycle, rows = _lags(data)
+        far = [lag for lag in rows if _NEAR_LAGS[-1] < lag < len(data)] if known else rows
+        self._data, self._lags = data, np.array([8 * cycle, *_NEAR_LAGS, *far])
         self._scratch = np.empty(_STRIP + 1, np.uint8), np.empty(_STRIP, np.int32)
         blocks = min(len(data) // constants.BLOCK_BYTES, constants.BLOCKS)
         self.block_size = len(data) / blocks
@@ -236,8 +240,7 @@ class Changes:
         strips = _FIRST + (spread * (len(data) - _STRIP - _FIRST)).astype(np.int64)
         row = _LAGS + _TABLE * (len(self._lags) - 1)
         counts = np.zeros((blocks + 1, row), np.int32)
-        _count(data, strips, a_block, self._lags, *self._scratch, counts[1:].ravel())
-        np.cumsum(counts, axis=0, out=counts)
+        _count(data, strips, a_block, self._lags, *self._scratch, counts.ravel())
         bounds, lengths = np.arange(blocks + 1), np.full(2 * blocks, np.nan)
         self._room = np.empty(row, np.int32), np.empty(row, np.float32)
         names = np.zeros(2 * blocks, np.int64)

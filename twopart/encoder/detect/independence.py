@@ -7,7 +7,6 @@ import numpy as np
 from twopart.encoder import constants
 from twopart.encoder.detect.lags import differences
 from twopart.encoder.detect.strips import strips_of
-from twopart.entropy import bitstring
 from twopart.entropy.gaps import count_ones
 from twopart.jit.kernel import F64, ConstU8, kernel
 from twopart.jit.words import load_word, popcount, put
@@ -71,11 +70,11 @@ class Bits:
 
     def _no_lag_stands_out(self) -> bool:
         size = 8 * constants.FEWEST_ROWS * constants.LAG_REACH
-        words = bitstring.from_bytes(self._data[max(len(self._data) - size, 0) // 2 :][:size])
+        middle = self._data[max(len(self._data) - size, 0) // 2 :][:size]
         places = constants.LAG_PLACES // 2
         deviation = math.sqrt(64 * places * self._theta * (1 - self._theta)) + 1
         for step, reach in ((8, constants.LAG_REACH // 2), (1, constants.LAG_REACH // 64)):
-            totals = differences(words, step, reach, places)
+            totals = differences(middle, step, reach, places)
             # A sampled word is chosen to differ from the one before, which biases lags within both.
             far = totals[128 // step :]
             usual = far.mean()

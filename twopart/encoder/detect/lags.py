@@ -3,11 +3,11 @@
 import numpy as np
 
 from twopart.encoder import constants
-from twopart.entropy.bitstring import LEAD
-from twopart.jit.kernel import F64, I64, U64, kernel
-from twopart.jit.words import at, funnel, popcount, put
-from twopart.transforms.predict import MAX_CHANNELS
+from twopart.jit.kernel import F64, I64, ConstU8, kernel
+from twopart.jit.words import at, load_word, popcount, put, u64
+from twopart.models.numeric.predictor import MAX_CHANNELS
 
+_EACH_BYTE = u64(0x0101010101010101)
 MOST_COLOURS = 4
 """Up to this many fields are taken for channels more readily, as in a pixel."""
 _SHORTEST_LAG = 8
@@ -16,26 +16,40 @@ _SIDE = 16
 
 
 @kernel
-def _count_differences(words: U64, places: I64, step: int, sums: I64, totals: F64) -> None:
-    """Give `totals` the bits that differ at each multiple of `step`, in the `words` at `places`.
+def _count_differences(
+    data: ConstU8, places: I64, step: int, lowest_first: bool, sums: I64, totals: F64
+) -> None:
+    """Give `totals` the bits that differ at each multiple of `step`, in `data`'s words at `places`.
 
-    `sums` is room for a count for each word of lag.
+    A byte's bits count from the top, unless `lowest_first`. `sums` is room for each word of lag.
     """
     reach = len(sums)
     for shift in range(0, 64, step):
         for back in range(reach):
             put(sums, back, 0)
         for place in places:
-            word, first = words[place], place - reach
+            word, first = load_word(data, 8 * place), 8 * (place - reach)
             for index in range(reach):
-                earlier = funnel(at(words, first + index), at(words, first + index + 1), shift)
+                earlier = load_word(data, first + 8 * index + (shift >> 3))
+                if shift & 7:
+                    later = load_word(data, first + 8 * index + (shift >> 3) + 1)
+                    bits = _EACH_BYTE * u64(255 >> (shift & 7))
+                    if lowest_first:
+                        earlier = ((earlier >> (shift & 7)) & bits) | (
+                            (later << (-shift & 7)) & ~bits
+                        )
+                    else:
+                        earlier = ((earlier & bits) << (shift & 7)) | (
+                            (later & ~bits) >> (-shift & 7)
+                        )
                 put(sums, index, at(sums, index) + popcount(word ^ earlier))
         for index in range(reach):
             put(totals, (64 * (reach - index) - shift) // step, at(sums, index))
 
 
-def busy_places(words: U64, first: int, stop: int, count: int) -> I64:
+def busy_places(data: ConstU8, first: int, stop: int, count: int) -> I64:
     """Up to `count` evenly spread words that differ from the word before."""
+    words = data[: len(data) // 8 * 8].view(np.uint64)
     spread = np.arange(first, stop, ((stop - first) // (16 * count)) | 1)
     places: I64 = spread[words[spread] != words[spread - 1]]
     if len(places) > count:
@@ -43,21 +57,23 @@ def busy_places(words: U64, first: int, stop: int, count: int) -> I64:
     return places
 
 
-def differences_at(words: U64, places: I64, step: int, reach: int) -> F64:
+def differences_at(
+    data: ConstU8, places: I64, step: int, reach: int, lowest_first: bool = False
+) -> F64:
     """By lag, in units of `step` bits, up to `reach` words. Lag 0 repeats lag 1."""
     totals = np.empty(64 * reach // step + 1)
-    _count_differences(words, places, step, np.empty(reach, np.int64), totals)
+    _count_differences(data, places, step, lowest_first, np.empty(reach, np.int64), totals)
     totals[0] = totals[1]
     return totals
 
 
-def differences(words: U64, step: int, reach: int, count: int) -> F64:
-    """`differences_at` some `count` places of a whole bit string. A lag must recur a few times."""
-    n_words = len(words) - 2 * LEAD
-    reach = max(min(reach, n_words // constants.FEWEST_ROWS), 1)
-    return differences_at(
-        words, busy_places(words, LEAD + reach, LEAD + n_words, count), step, reach
-    )
+def differences(
+    data: ConstU8, step: int, reach: int, count: int, lowest_first: bool = False
+) -> F64:
+    """`differences_at` some `count` places of all the data. A lag must recur a few times."""
+    reach = max(min(reach, len(data) // 8 // constants.FEWEST_ROWS), 1)
+    places = busy_places(data, reach, max(len(data) // 8, reach), count)
+    return differences_at(data, places, step, reach, lowest_first)
 
 
 @kernel

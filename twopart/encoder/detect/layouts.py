@@ -12,8 +12,8 @@ from twopart.encoder.detect.lags import differences, prominent_lags
 from twopart.encoder.detect.strips import strips_of
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Geometry, Layout
-from twopart.entropy import bitstring
-from twopart.jit.kernel import F64, U64, ConstU8
+from twopart.jit.kernel import F64, ConstU8
+from twopart.models.numeric.predictor import MAX_CHANNELS
 from twopart.stream import BYTE, Element
 
 
@@ -39,6 +39,25 @@ def _element_sizes(totals: F64) -> list[int]:
     return sizes
 
 
+def _top_aligned(rows: NDArray[Any], element: Element) -> NDArray[np.uint64]:
+    """The elements in rows of bytes, each in the top of a word."""
+    digits = rows.reshape(len(rows), rows.shape[1] // element.size, element.size)
+    words = np.zeros((*digits.shape[:2], 8), np.uint8)
+    words[..., -element.size :] = digits[..., :: 1 if element.little_endian else -1]
+    return words.view(np.uint64)[..., 0]
+
+
+def _misplaced_zeros(values: NDArray[np.uint64], size: int) -> int:
+    """Top bytes that are always zero, if a sign is under them: they are the next element's
+    lowest."""
+    largest = np.sort(values, axis=None)[-1 - values.size // constants.OFF_THE_GRID :][:1]
+    zeros = (64 - int(largest.sum()).bit_length()) // 8
+    if not 0 < zeros < size - 1:
+        return 0
+    top = (values << (8 * zeros)) >> 56
+    return zeros * bool(np.count_nonzero(top == 255) * constants.OFF_THE_GRID > top.size)
+
+
 def _readings(strips: NDArray[Any], size: int, channels: int) -> list[tuple[Element, int]]:
     """(element, head). Low bytes change more often than the high bytes beside them.
 
@@ -51,8 +70,12 @@ def _readings(strips: NDArray[Any], size: int, channels: int) -> list[tuple[Elem
     for way in (1, -1):
         head = int((turns == way).sum(0).reshape(-1, size).sum(0).argmax())
         element = Element(8 * size, way == 1)
-        values = strips[::4, head : head + usable].view(element.dtype)
-        steps = (values[:, channels:] - values[:, :-channels]).view(f"i{size}").astype(np.float32)
+        values = _top_aligned(strips[::4, head : head + usable], element)
+        steps = (values[:, channels:] - values[:, :-channels]).view(np.int64) >> (
+            64 - element.width
+        )
+        steps = steps.astype(np.float32)
+        head = (head - way * _misplaced_zeros(values, size)) % size
         found.append((float(np.log2(1 + np.abs(steps)).sum()), element, head))
     least = min(found)[0]
     return [
@@ -70,9 +93,9 @@ def _lowest_bit_first(strips: NDArray[Any]) -> bool:
     return bool(abs(forward) - abs(backward) > constants.SIGNIFICANT * chance)
 
 
-def _of_bits(words: U64, by_byte: F64, little: bool, hints: Sequence[Hint]) -> list[Layout]:
+def _of_bits(data: ConstU8, by_byte: F64, little: bool, hints: Sequence[Hint]) -> list[Layout]:
     """Single bits, and pairs of them, as in packed genotypes."""
-    totals = differences(words, 1, constants.LAG_REACH // 16, constants.LAG_PLACES)
+    totals = differences(data, 1, constants.LAG_REACH // 16, constants.LAG_PLACES, little)
     geometry = _geometry(totals, 1, period=8)
     if not geometry.row:  # A row longer than was measured may be whole bytes.
         geometry = geometry._replace(row=8 * sum(prominent_lags(by_byte, 1)))
@@ -87,12 +110,16 @@ def _of_bits(words: U64, by_byte: F64, little: bool, hints: Sequence[Hint]) -> l
     return found
 
 
-def _hinted(hint: Hint, element: Element, by_byte: F64, first: int) -> Layout:
-    totals, last_axis = by_byte[:: element.size], (*hint.strides, 1)[0]
-    channels = last_axis if last_axis <= 2 * lags.MOST_COLOURS else 1
-    channels = channels if hint.strides else lags.channels(totals)
-    layout = Layout(element, _geometry(totals, channels, hint.strides), kind=hint.kind)
-    return layout._replace(first=first + (hint.first - first) % layout.cycle)
+def _hinted(hint: Hint, element: Element, data: ConstU8, first: int) -> list[Layout]:
+    """A short last axis is channels. One that is a little longer may be channels or a row."""
+    totals = differences(data, min(element.width, 64), constants.LAG_REACH, constants.LAG_PLACES)
+    last_axis = hint.strides[0] if hint.strides else lags.channels(totals)
+    choices = [last_axis] * (last_axis <= MAX_CHANNELS)
+    choices += [1] * (bool(hint.strides) and last_axis > 2 * lags.MOST_COLOURS)
+    found = [
+        Layout(element, _geometry(totals, own, hint.strides), kind=hint.kind) for own in choices
+    ]
+    return [own._replace(first=first + (hint.first - first) % own.cycle) for own in found]
 
 
 def covers(one: Layout, other: Layout) -> bool:
@@ -104,31 +131,58 @@ def covers(one: Layout, other: Layout) -> bool:
     return one.element == other.element and aligned and same_channels and same_rows
 
 
-def detect_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Layout]:
-    """For the bytes at `start` in a file. What a hint says comes first, and so wins a tie."""
-    # A header that opens the data is loose bytes under any layout.
-    opening = constants.SHORTEST_SEGMENT
-    first = max([start, *(hint.first for hint in hints if hint.start < start + 2 * opening)])
-    data = data[first - start :]
-    words, strips = bitstring.from_bytes(data), strips_of(data)
-    by_byte = differences(words, 8, constants.LAG_REACH, constants.LAG_PLACES)
-    found = [
-        _hinted(hint, hint.element, by_byte, first)
+def _past_headers(start: int, hints: Sequence[Hint]) -> int:
+    """A header that opens the data is loose bytes under any layout."""
+    opening = start + 2 * constants.SHORTEST_SEGMENT
+    return max([start, *(hint.first for hint in hints if hint.start < opening)])
+
+
+def hinted_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Layout]:
+    """Of whole bytes, for those at `start` in a file."""
+    first = _past_headers(start, hints)
+    return [
+        layout
         for hint in hints
         if hint.element and hint.element.width >= 8
+        for layout in _hinted(hint, hint.element, data[first - start :], first)
     ]
+
+
+def confirmed(hinted: list[Layout], data: ConstU8) -> list[Layout]:
+    """The `hinted` layouts if the nearest lags bear out their elements, with any likely rival."""
+    sizes, layout = _element_sizes(differences(data, 8, 8, constants.LAG_PLACES)), hinted[0]
+    (width, little_endian), (channels, row, lags, _) = layout.element, layout.geometry
+    if width == 8:
+        return hinted if row and all(layout.cycle % size == 0 for size in sizes) else []
+    if width // 8 not in sizes or layout.cycle % max(sizes):
+        return []
+    if width // 16 not in sizes or channels > 1:
+        return hinted
+    halves = Geometry(2, 2 * row, tuple(2 * lag for lag in lags), 2)
+    return [*hinted, Layout(Element(width // 2, little_endian), halves, layout.first)]
+
+
+def detect_layouts(
+    data: ConstU8, start: int, hints: Sequence[Hint], hinted: list[Layout]
+) -> list[Layout]:
+    """For the bytes at `start` in a file. The `hinted` layouts come first, and so win a tie."""
+    first = _past_headers(start, hints)
+    data, found = data[first - start :], list(hinted)
+    by_byte, strips = (
+        differences(data, 8, constants.LAG_REACH, constants.LAG_PLACES),
+        strips_of(data),
+    )
     channels = lags.channels(by_byte)
     found.append(Layout(BYTE, _geometry(by_byte, channels), first))
     # What looks like a short record of bytes may as well be one or two numbers.
     sizes = {*_element_sizes(by_byte), *(size for size in (2, 4) if channels in (size, 2 * size))}
-    for size in sorted(sizes)[-2:]:
+    for size in (*sorted(sizes)[-2:], *[3] * (channels % 3 == 0)):
         totals = by_byte[::size]
         geometry = _geometry(totals, lags.channels(totals))
         readings = _readings(strips, size, geometry.channels)
         found += [Layout(element, geometry, first + head) for element, head in readings]
-    if little := _lowest_bit_first(strips):
-        words = bitstring.from_bytes(data, bitstring.order_of(1, little))
-    found += [layout._replace(first=first) for layout in _of_bits(words, by_byte, little, hints)]
+    of_bits = _of_bits(data, by_byte, _lowest_bit_first(strips), hints)
+    found += [layout._replace(first=first) for layout in of_bits]
     distinct: list[Layout] = []
     for layout in found:
         if not any(covers(other, layout) for other in distinct):

@@ -1,22 +1,30 @@
 """Lists a stream's distinct values."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from twopart.encoder import constants
+from twopart.encoder.fit.numeric.strips import reading_of
 from twopart.encoder.plan import Step, Trial, applied
 from twopart.encoder.price import Cost
-from twopart.jit.kernel import I32, U64, ConstU8, kernel
+from twopart.jit.kernel import I32, U8, U64, ConstU8, kernel
 from twopart.jit.words import at, load_unsigned, put
-from twopart.stream import Stream
+from twopart.stream import Order, Stream
 from twopart.transforms.palette import MAX_COLOURS, Palette, empty_slots, slot_of
+
+_COMMON = 8
+"""A value seen this often would hardly have a neighbour that is as common and yet unseen."""
 
 
 @kernel
-def _tally(data: ConstU8, size: int, slots: I32, values: U64, counts: I32) -> int:
+def _tally(data: ConstU8, size: int, slots: I32, values: U64, counts: I32, halves: U8) -> int:
     """List in `values` the distinct elements of `size` bytes in `data`, and count each in `counts`.
 
+    `halves` gets bit 0 for one that is in the first half of the data, and bit 1 for the second.
     `slots` is an empty hash table. Returns how many there are, or 0 if `values` cannot hold them.
     """
     found = 0
@@ -26,34 +34,64 @@ def _tally(data: ConstU8, size: int, slots: I32, values: U64, counts: I32) -> in
         if not at(slots, slot):
             if found == len(values):
                 return 0
-            values[found], counts[found], slots[slot] = value, 0, found + 1
+            values[found], counts[found], halves[found], slots[slot] = value, 0, 0, found + 1
             found += 1
-        if at(counts, at(slots, slot) - 1) < 3:
-            put(counts, at(slots, slot) - 1, at(counts, at(slots, slot) - 1) + 1)
+        index = at(slots, slot) - 1
+        if at(counts, index) < _COMMON:
+            put(counts, index, at(counts, index) + 1)
+        if 2 * place < len(data) or at(halves, index) < 2:
+            put(halves, index, at(halves, index) | (1 + (2 * place >= len(data))))
     return found
 
 
-def fit_palette(stream: Stream, trial: Trial) -> Step | None:
-    """None unless ranks have fewer bit planes in use than the values do."""
+def _has_gaps(colours: NDArray[Any], counts: I32) -> bool:
+    """Whether ranks are closer together than the values are, where the values are common."""
+    gaps = np.diff(colours)[counts[:-1] >= min(counts.max(), _COMMON)]
+    return not len(gaps) or bool(np.log2(gaps.astype(float)).mean() > constants.GAP_BITS)
+
+
+def fit_palette(stream: Stream, trial: Trial, for_gaps: bool = False) -> Step | None:
+    """None unless ranks have fewer bit planes in use than the values do; or, `for_gaps`, unless
+    they close gaps between the values."""
     element, count = stream.element, stream.records * stream.length
     if element.width < 8:
         return None
-    most = min(MAX_COLOURS, 1 << (element.width - 1), count)
-    values, counts = np.empty(most, np.uint64), np.empty(most, np.int32)
-    found = _tally(stream.data.ravel(), element.size, empty_slots(most // 4), values, counts)
+    most = min(
+        MAX_COLOURS,
+        1 << (element.width - (not for_gaps)),
+        int(count * min(trial.scale / 2, 0.9)) + 1,
+    )
+    values, counts, halves = (
+        np.empty(most, np.uint64),
+        np.empty(most, np.int32),
+        np.empty(most, np.uint8),
+    )
+    found = _tally(
+        stream.data.ravel(), element.size, empty_slots(most // 4), values, counts, halves
+    )
     if not found:
         return None
-    # Chao's estimate of the values that the excerpt has missed, from those seen once and twice.
+    # The values that the excerpt has missed: by Chao's estimate, from those seen once and twice; or
+    # by Lincoln and Petersen's, from those that its halves share.
     once, twice = np.bincount(counts[:found], minlength=3)[1:3].tolist()
-    whole = found + min(once * (once - 1) / (2 * twice + 2), once * (trial.scale - 1))
-    colours = np.sort(values[:found].astype(f"<u{element.size}").view(element.dtype))
-    palette, planes = (
-        Palette(colours.astype(np.uint64), element),
+    early, late, both = np.bincount(halves[:found], minlength=4)[1:].tolist()
+    missed = max(
+        min(once * (once - 1) / (2 * twice + 2), once * (trial.scale - 1)),
+        early * late / (both + 1),
+    )
+    whole = min(found + missed, found * trial.scale, 2.0**element.width)
+    if whole > min(MAX_COLOURS, count * trial.scale / 2):
+        return None
+    colours = values[:found].astype(f"<u{element.size}").view(element.dtype).astype(np.uint64)
+    order, planes = (
+        reading_of(stream).order if for_gaps else Order.UNSIGNED,
         int(np.bitwise_or.reduce(colours)),
     )
+    ranks = np.argsort(ordinals := order.ordinals(colours, element.width))
+    palette = Palette(ordinals[ranks], element, order)
     narrower = palette.rank.width < element.width or 2 * whole < 2 ** planes.bit_count()
     is_finalist = trial.budget == trial.effort.budget
-    if not (narrower or is_finalist) or whole > min(MAX_COLOURS, count * trial.scale / 2):
+    if not (is_finalist or (_has_gaps(palette.ordinals, counts[ranks]) if for_gaps else narrower)):
         return None
     step = applied(palette, constants.NS_A_LOOK_UP, stream, trial)
     assert step, "a palette holds every value that it was fitted to"
@@ -61,3 +99,6 @@ def fit_palette(stream: Stream, trial: Trial) -> Step | None:
     return step._replace(
         parameter_bits=step.parameter_bits * whole / found, cost=step.cost + wider_ranks
     )
+
+
+fit_sparse_palette = partial(fit_palette, for_gaps=True)

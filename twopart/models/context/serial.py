@@ -25,7 +25,7 @@ from twopart.entropy.probability_table import (
 )
 from twopart.entropy.range_coder import WINDOW, end_reading, end_writing, put_bit, take_bit
 from twopart.jit.kernel import I64, U8, U64, ConstU8, Word, inline, kernel
-from twopart.jit.scratch import own_words
+from twopart.jit.scratch import borrowed
 from twopart.jit.vectors import splat, store, where
 from twopart.jit.words import (
     ONE,
@@ -284,7 +284,7 @@ def encode(
             out,
             ends,
             probabilities.offsets,
-            own_words(SCRATCH_WORDS),
+            borrowed("contexts", SCRATCH_WORDS, np.uint64),
         ):
             return out[WINDOW : WINDOW + (ends[-1] + 7) // 8], ends
         size *= 4
@@ -312,7 +312,10 @@ def decode(
         distances,
         *gap_probabilities(level),
     )
-    given, scratch = (words, *place, *model, data, ends), own_words(SCRATCH_WORDS)
+    given, scratch = (
+        (words, *place, *model, data, ends),
+        borrowed("contexts", SCRATCH_WORDS, np.uint64),
+    )
     if probabilities.width == 1 and probabilities.planes[KIND] != ZEROS:
         bilevel.decode(*given, probabilities.offsets, scratch)
     else:

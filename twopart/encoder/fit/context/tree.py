@@ -5,7 +5,7 @@ import numpy as np
 from twopart.encoder import constants
 from twopart.jit.kernel import F64, I64, U8, U32, U64, Word, inline
 from twopart.jit.logarithm import log2
-from twopart.jit.scratch import own_words
+from twopart.jit.scratch import borrowed
 from twopart.jit.vectors import compress, load, splat, store, where
 from twopart.jit.words import ONE, ZERO, at, bits_of_float, i64, popcount, put, u64
 
@@ -207,5 +207,8 @@ def grow_tree(
 
 def tree_scratch() -> tuple[I64, F64, U32, U8]:
     """`stack`, `lengths`, `tallies` and `octets` for `grow_tree`."""
-    stack, tallies = np.empty(_FRAME * DEPTH, np.int64), own_words(_TALLY * DEPTH).view(np.uint32)
+    stack, tallies = (
+        np.empty(_FRAME * DEPTH, np.int64),
+        borrowed("tallies", 2 * _TALLY * DEPTH, np.uint32),
+    )
     return stack, np.empty(2 * DEPTH), tallies, np.empty(_TALLY, np.uint8)

@@ -1,0 +1,1 @@
+"""Finds the grid that elements lie on, if there is one."""

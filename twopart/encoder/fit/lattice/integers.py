@@ -1,0 +1,47 @@
+"""The greatest step that the differences between integers share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twopart.transforms.grids import Kind
+from twopart.transforms.lattice import Lattice
+
+_GROUPS, _GROUP = 8, 16
+"""So many elements share a step by chance almost never, unless they are equal."""
+_SPOILT = 2
+"""Groups that may hold an exception."""
+
+
+def _steps(rows: NDArray[Any]) -> NDArray[Any]:
+    """0 for a row whose elements are all equal."""
+    above = rows - rows.min(axis=-1, keepdims=True)  # This may wrap, and is right when unsigned.
+    steps: NDArray[Any] = np.gcd.reduce(above.view(f"u{rows.itemsize}"), axis=-1)
+    return steps
+
+
+def _lattice(values: NDArray[Any], bounds: Any, fill: int | None) -> Lattice | None:
+    glance = np.resize(values[:: len(values) // (_GROUPS * _GROUP) or 1], (_GROUPS, _GROUP))
+    if np.count_nonzero((steps := _steps(glance)) == 1) > _SPOILT:
+        return None
+    step = int(_steps(values))
+    step = step if step > 1 else int(np.gcd.reduce(np.sort(steps)[_SPOILT:]))
+    signed = values.dtype.kind == "i"
+    if not 1 < step < 1 << (8 * values.itemsize - signed):
+        return None
+    offset = int(np.sort(glance.ravel() % step)[glance.size // 2])
+    least, most = ((int(own) - offset) // step for own in bounds(values))
+    bits = max(most + (fill is not None), ~least + (fill is not None)).bit_length() + signed
+    if bits > 32 > (most - least).bit_length() + 1:  # Narrow indices are quicker to code.
+        offset, bits, signed = offset + (least + most) // 2 * step, 32, True
+    width = min(max(8, 1 << (bits - 1).bit_length()), 8 * values.itemsize)
+    return Lattice(Kind.INTEGERS, signed, width, (step, offset % 2**64), fill)
+
+
+def integer_lattice(sample: NDArray[Any], bounds: Any, fill: int | None) -> Lattice | None:
+    """Of the two readings, it takes the greater step or the narrower index."""
+    readings = [sample, sample.view(f"i{sample.itemsize}")]
+    readings = readings[: 1 + bool(readings[1].min() < 0)]
+    found = filter(None, (_lattice(values, bounds, fill) for values in readings))
+    return min(found, key=lambda own: (-own.grid[0], own.width), default=None)

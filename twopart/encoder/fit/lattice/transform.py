@@ -1,0 +1,143 @@
+"""Fits a lattice: one grid for a whole stream if it can, and else a grid for each stretch."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twopart.encoder import constants
+from twopart.encoder.fit.lattice.floats import narrow_lattice, scaled_lattice
+from twopart.encoder.fit.lattice.integers import integer_lattice
+from twopart.encoder.fit.numeric.strips import reading_of
+from twopart.encoder.plan import ChooseSide, Step, Trial, applied
+from twopart.encoder.price import Cost
+from twopart.jit.kernel import ConstVaried, Varied, kernel
+from twopart.jit.words import at
+from twopart.stream import Stream
+from twopart.transforms.grids import Kind, scale_of
+from twopart.transforms.lattice import MAX_CHANGES, Lattice, Listed, Side
+
+_Finder = Callable[[NDArray[Any], Any, int | None], Lattice | None]
+"""Takes a sample, a function that gives the bounds of all the data, and the fill value."""
+_FINDERS: list[_Finder] = [scaled_lattice, integer_lattice, narrow_lattice]
+_BURST = 8
+"""A grid has ended where this many of twice as many elements are off it."""
+
+
+@kernel
+def _widen(values: ConstVaried, limits: Varied, found: Varied) -> None:
+    """Widen the two bounds in `found` to those of `values` that lie strictly within `limits`."""
+    least, most, low, high = found[0], found[1], limits[0], limits[1]
+    for place in range(len(values)):
+        value = at(values, place)
+        least = value if (low < value) & (value < least) else least
+        most = value if (most < value) & (value < high) else most
+    found[0], found[1] = least, most
+
+
+def bounds(values: NDArray[Any], fill: int | None, sample: NDArray[Any]) -> NDArray[Any]:
+    """Of `values`, read as the sample is, but for the fill value and any very far from the rest."""
+    usual = np.sort(sample)[[len(sample) // 16, -1 - len(sample) // 16]]
+    low, high = usual.tolist()
+    reach = constants.FAR_OFF_THE_GRID * ((high - low) or abs(high) + 1)
+    known = (np.finfo if sample.dtype.kind == "f" else np.iinfo)(sample.dtype)
+    low, high = (
+        max(low - reach, float(known.min) if sample.dtype.kind == "f" else known.min),
+        min(high + reach, float(known.max) if sample.dtype.kind == "f" else known.max),
+    )
+    hole = None if fill is None else values.dtype.type(fill).view(sample.dtype).item()
+    if hole is not None:
+        low, high = hole if low < hole < usual[0] else low, hole if usual[1] < hole < high else high
+    _widen(values.view(sample.dtype), np.array([low, high], sample.dtype), usual)
+    return usual
+
+
+def _found(find: _Finder, values: NDArray[Any], fill: int | None) -> Lattice | None:
+    sample = values[:: (len(values) // constants.GRID_SAMPLE) | 1]
+    sample = sample.copy() if fill is None else sample[sample != values.dtype.type(fill)]
+    with np.errstate(all="ignore"):
+        return find(sample, partial(bounds, values, fill), fill) if len(sample) else None
+
+
+def _extent(lattice: Lattice, values: NDArray[Any], guess: int) -> int:
+    """How many of the first `values` keep to the grid."""
+    done = 0
+    while done < len(values):
+        some = values[done : done + guess + 4 * _BURST]
+        wrong = np.flatnonzero(lattice.indexed(Side(), some, lattice.indices_for(some)) != some)
+        if len(bursts := np.flatnonzero(wrong[_BURST:] - wrong[:-_BURST] < 2 * _BURST)):
+            return done + int(wrong[bursts[0]])
+        done, guess = done + guess, 2 * guess
+    return len(values)
+
+
+def _changes(find: _Finder, first: Lattice, stream: Stream, _: Trial) -> Side:
+    """Empty unless every stretch has a grid, and they are not too short."""
+    values = stream.native().ravel()
+    places, words, shortest = [0], list[int](), constants.SHORTEST_GRID
+    lattice, length = first, 4 * shortest
+    while (place := places[-1] + (length := _extent(lattice, values[places[-1] :], length))) < len(
+        values
+    ) - 2 * _BURST:
+        if len(places) > min(constants.GROWTH + place // (2 * shortest), MAX_CHANGES):
+            return Side()
+        # A grid is sought a little further on, in case this is a header or the seam of an excerpt.
+        later = values[place + 2 * _BURST :][:shortest]
+        if not (found := _found(find, later, first.fill)) or (len(places) > 1 and not length):
+            return Side()
+        lattice, length = replace(first, grid=found.grid), max(length, shortest)
+        places.append(place)
+        words += found.grid
+    return Side(Listed(np.array(places[1:], np.int64), np.array(words, np.uint64)))
+
+
+def _bits_saved(lattice: Lattice, values: NDArray[Any]) -> float:
+    """On each element, by leaving out what lies between the grid's points."""
+    if lattice.kind == Kind.INTEGERS:
+        return math.log2(lattice.grid[0])
+    floats = np.finfo(f"f{values.itemsize}")
+    if lattice.kind == Kind.NARROW:
+        # The one more is for staying floats, which may have a grid or a fixed point of their own.
+        return float(1 + floats.nmant - np.finfo(f"f{lattice.width // 8}").nmant)
+    sizes = np.abs(values[:: len(values) // 64 + 1].view(floats.dtype))
+    exponents = np.frexp(sizes[(sizes > 0) & (sizes < 1e30)])[1]
+    return (
+        math.log2(scale_of(lattice.grid))
+        + floats.nmant
+        + 1
+        - float(exponents.sum()) / max(len(exponents), 1)
+    )
+
+
+def _step(lattice: Lattice, stream: Stream, trial: Trial, choose_side: ChooseSide) -> Step | None:
+    """Exceptions grow with the data, as the rest of the side information does not."""
+    step = applied(lattice, constants.NS_A_LOOK_UP, stream, trial, choose_side)
+    if not (step and step.side and (count := len(step.side.exceptions.places))):
+        return step
+    each = math.log2(math.e * stream.length / count) + float(
+        np.log2(step.side.exceptions.words + 1.0).mean()
+    )
+    more = Cost(each * count * (trial.scale - 1), 2 * constants.NS_A_NUMBER * count * trial.scale)
+    return step._replace(cost=step.cost + more)
+
+
+def fit_lattice(stream: Stream, trial: Trial) -> Step | None:
+    """The grid that leaves out the most bits."""
+    if stream.element.width < 16 or not stream.length:
+        return None
+    values, fill = stream.native().ravel(), reading_of(stream).fill
+    found = [own for find in _FINDERS if (own := _found(find, values, fill))]
+    if found:
+        best = max(found, key=partial(_bits_saved, values=values))
+        side = Side() if stream.records == 1 else None
+        if step := _step(best, stream, trial, lambda *_: side):
+            return step
+    for find in _FINDERS[:2] if stream.records == 1 else ():
+        if lattice := _found(find, values[: constants.SHORTEST_GRID], fill):
+            first = replace(lattice, signed=True, width=min(32, stream.element.width))
+            return _step(first, stream, trial, partial(_changes, find, first))
+    return None

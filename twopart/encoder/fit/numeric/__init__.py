@@ -1,0 +1,1 @@
+"""Fits the numeric model: first a rough estimate from a few strips, then real passes."""

@@ -1,0 +1,1 @@
+"""The numeric model: each element is predicted, and its residual coded in one step."""

@@ -1,0 +1,62 @@
+"""The scalars that the numeric model's kernels share, as one record."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_FIELDS = [
+    # The elements.
+    "size",  # In bytes.
+    "width",  # In bits.
+    "ones",  # The greatest of that width,
+    "half",  # and the greatest whose top bit is clear.
+    "is_big_endian",
+    "rotates",  # Whether the top bit is moved to the bottom.
+    "flip_negative",  # XORed into an element whose top bit is set,
+    "flip_positive",  # and into any other.
+    "has_fill",
+    "bridges",  # As in `Scan`.
+    "fill",  # As a little-endian load sees it.
+    # As in `Wavefront`.
+    *("length", "lanes", "channels", "row", "period", "skew", "stride"),
+    "again",  # From the first group in a history to its repeat.
+    "depth",  # The steps of a history that are read.
+    "listed",  # The entries for a group among the offsets, and for a channel among the weights.
+    # As in `Linear`, `Scale` and `Tokens`.
+    *(
+        "start",
+        "opening",
+        "fraction_bits",
+        "gain",
+        "memory",
+        "floor",
+        "zoom",
+        "raw_bits",
+        "mantissa_bits",
+    ),
+    "largest_token",  # That an error can hold.
+    "first_error",  # What is read before the first element.
+    "has_own_flags",
+    # The flags that each `Clue` sets.
+    *("if_negative", "if_exact", "if_filled", "if_quarter", "if_half", "if_falling"),
+]
+_BY_NEIGHBOUR = ["scale_weights", "flags_from"]
+_DTYPE = np.dtype(
+    [(name, np.int64) for name in _FIELDS] + [(name, np.int64, (4,)) for name in _BY_NEIGHBOUR]
+)
+_BLANK = dict.fromkeys(_FIELDS, 0)
+
+Settings = Annotated[NDArray[Any], _DTYPE]
+"""An array of one."""
+Record: TypeAlias = Any
+"""That one."""
+
+
+def settings(
+    scale_weights: Sequence[int] = (0,) * 4, flags_from: Sequence[int] = (0,) * 4, **fields: int
+) -> Settings:
+    """Fields that are left out are 0. Each is kept modulo 2⁶⁴."""
+    listed = [*(_BLANK | fields).values(), *scale_weights, *flags_from]
+    return np.array(listed, np.uint64).view(_DTYPE)

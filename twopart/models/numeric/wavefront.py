@@ -1,0 +1,206 @@
+"""Which element each lane codes at each step, and where its neighbours are.
+
+Lane l takes rows l, l + L, l + 2L … and runs a few steps behind the lane before, as in HEVC's
+wavefronts. So the rows above an element, and any slice before it, are always known. Data without
+rows is cut into one stretch for each lane.
+
+A *history* holds what the lanes have coded, a step at a time. Each neighbour of a whole group is
+then one load, at a fixed offset. The first group is repeated after the last, for loads that wrap.
+"""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from twopart.jit.groups import GROUP, TILE, load_row, read_elements, transpose, write_elements
+from twopart.jit.kernel import I64, U64, ConstU8, Varied, brief_kernel, inline
+from twopart.jit.vectors import store
+from twopart.jit.words import ONE, at, put, trailing_zeros
+from twopart.models.numeric.settings import Record, Settings, settings
+
+MAX_LANES = 4 * GROUP
+LONGEST_STRETCH = 1 << 16
+"""For fewer lanes than a group, which take as much time and memory as a whole one."""
+PADDING = 3
+"""Pixels between a lane's rows: one right of a row, then two left of the next. None is coded."""
+
+
+def suits_rows(lanes: int, row: int, channels: int) -> bool:
+    """Whether each lane can stay two pixels behind the one before."""
+    return not (lanes % GROUP or row % channels) and row // channels + PADDING >= 2 * lanes
+
+
+@brief_kernel
+def _mark(settings: Settings, masks: U64) -> None:
+    """Fill in the zeroed `masks` for the wavefront in `settings`; see `Wavefront.masks`."""
+    s = settings[0]
+    groups = (s.lanes + GROUP - 1) // GROUP
+    for first in range(0, s.length, s.row):
+        band, lane = divmod(first // s.row, s.lanes)
+        begin, bit = band * s.period + lane * s.skew, ONE << (lane % GROUP)
+        end = begin + min(s.row, s.length - first)
+        # A bit is toggled where it changes, and carried on from there below.
+        masks[begin * groups + lane // GROUP] ^= bit
+        masks[end * groups + lane // GROUP] ^= bit | (bit << GROUP)
+        masks[(end + s.channels) * groups + lane // GROUP] ^= bit << GROUP
+    for index in range(groups, len(masks)):
+        put(masks, index, at(masks, index) ^ at(masks, index - groups))
+
+
+@brief_kernel
+def _locate(settings: Settings, lags: I64, steps: int, offsets: I64) -> int:
+    """Give `offsets`, for each group of `settings`, where each of `lags` is in a history.
+
+    Returns how far back they reach. Further than all the `steps` is as good as just before them.
+    """
+    s = settings[0]
+    slack, depth = s.period - s.skew * s.lanes, 0
+    for index in range(len(offsets)):
+        group, lag = index // len(lags), lags[index % len(lags)]
+        up = (lag + s.row // 2) // s.row if s.skew else 0
+        up -= lag > 0 and lag - up * (s.row - s.skew) <= 0
+        bands, lane = divmod(GROUP * group - up, s.lanes)
+        back = lag - up * (s.row - s.skew) - bands * slack
+        if back > steps + slack:
+            back, lane = steps + slack, 0
+        offsets[index], depth = lane - GROUP * group - back * s.stride, max(depth, back)
+    return max(depth, slack) if s.skew else depth
+
+
+@dataclass(frozen=True)
+class Wavefront:
+    length: int
+    lanes: int
+    channels: int
+    row: int
+    period: int
+    skew: int
+
+    @classmethod
+    def of(cls, length: int, lanes: int, channels: int, row: int) -> "Wavefront":
+        if lanes < GROUP and length > lanes * LONGEST_STRETCH:
+            lanes = GROUP
+        if 0 < row * lanes <= length:
+            period = row + PADDING * channels
+            return cls(length, lanes, channels, row, period, period // lanes // channels * channels)
+        # An odd number of tiles, so that the stretches do not crowd into a few sets of the cache.
+        stretch = (-(-length // (lanes * channels * TILE)) | 1) * channels * TILE
+        return cls(length, lanes, channels, stretch, stretch, 0)
+
+    @property
+    def breadth(self) -> int:
+        """The lanes, in whole groups."""
+        return max(self.lanes, GROUP)
+
+    @property
+    def stride(self) -> int:
+        return self.lanes + GROUP * bool(self.skew)
+
+    def tiles_for(self, count: int) -> int:
+        """Until the first `count` elements are coded."""
+        band, lane = divmod(max(count - 1, 0) // self.row, self.lanes)
+        return -(-(band * self.period + lane * self.skew + min(self.row, count)) // TILE)
+
+    @property
+    def steps(self) -> int:
+        return TILE * self.tiles_for(self.length)
+
+    @cached_property
+    def masks(self) -> U64:
+        """For each step and group: the lanes that code an element; and, shifted up by a group,
+        those that are in the pixel just right of a row."""
+        masks = np.zeros((self.steps + self.channels + 1) * self.breadth // GROUP, np.uint64)
+        _mark(settings(**self.fields), masks)
+        return masks
+
+    @cached_property
+    def fields(self) -> dict[str, Any]:
+        """Of the kernels' settings."""
+        again = self.lanes - (self.period - self.skew * self.lanes) * self.stride
+        return asdict(self) | {"stride": self.stride, "again": again % 2**64}
+
+    def offsets(self, settings: Settings, lags: I64) -> tuple[I64, int]:
+        """Where each group finds each lag, from its own place; and the steps that they reach."""
+        offsets = np.empty(self.breadth // GROUP * len(lags), np.int64)
+        return offsets, _locate(settings, lags, self.steps, offsets)
+
+
+@inline
+def start_rows(s: Record, rows: I64) -> None:
+    """Give `rows`, for each lane, what `move_tiles` keeps of its row."""
+    for lane in range(s.lanes):
+        rows[3 * lane], rows[3 * lane + 1] = 0, lane * (s.row - s.skew)
+        rows[3 * lane + 2] = lane * s.skew
+
+
+@inline
+def _move(
+    tiles: Varied, place: int, data: ConstU8, index: int, size: int, mask: int, out: bool
+) -> None:
+    if out:
+        write_elements(data, index, size, mask, load_row(tiles, place))
+    else:
+        store(tiles, place, read_elements(data, index, size, mask, load_row(tiles, place)))
+
+
+@inline
+def _move_whole(
+    step: int,
+    rows: I64,
+    first: int,
+    stop: int,
+    tiles: Varied,
+    turned: int,
+    data: ConstU8,
+    size: int,
+    out: bool,
+) -> int:
+    """Move the lanes that stay within their rows. Returns a mask of the others."""
+    others = 0
+    for lane in range(first, stop):
+        if step <= at(rows, 3 * lane) - TILE:
+            place, index = turned + TILE * (lane - first), at(rows, 3 * lane + 1) + step
+            _move(tiles, place, data, index, size, (1 << TILE) - 1, out)
+        else:
+            others |= 1 << (lane - first)
+    return others
+
+
+@inline
+def move_tiles(s: Record, step: int, rows: I64, tiles: Varied, data: ConstU8, out: bool) -> None:
+    """Read into `tiles` the elements of 16 steps, or write them `out` to `data`.
+
+    `tiles` has a row of lanes for each step, and then room for one tile with a row for each lane.
+    For each lane, `rows` has: the step at which its row ends, or 0 if that has not begun; an
+    element's index less its step; and the step at which the row begins.
+    """
+    breadth = max(s.lanes, GROUP)
+    turned = TILE * breadth
+    for first in range(0, s.lanes, TILE):
+        if out:
+            transpose(tiles, first, breadth, turned, TILE)
+        stop = min(first + TILE, s.lanes)
+        if tiles.itemsize == 8 or s.size == 4:
+            others = _move_whole(step, rows, first, stop, tiles, turned, data, tiles.itemsize, out)
+        elif s.size == 2:
+            others = _move_whole(step, rows, first, stop, tiles, turned, data, 2, out)
+        else:
+            others = _move_whole(step, rows, first, stop, tiles, turned, data, 1, out)
+        while others:
+            lane = first + trailing_zeros(others)
+            origin, begin = at(rows, 3 * lane + 1), at(rows, 3 * lane + 2)
+            end = min(begin + s.row, s.length - origin)
+            low, high = max(begin - step, 0), min(end - step, TILE)
+            if low < high:
+                place = turned + TILE * (lane - first)
+                _move(tiles, place, data, origin + step, s.size, (1 << high) - (1 << low), out)
+            if begin < end <= step + TILE:
+                put(rows, 3 * lane + 1, origin + s.lanes * s.row - s.period)
+                put(rows, 3 * lane + 2, begin + s.period)
+            else:
+                put(rows, 3 * lane, end * (begin <= step + TILE))
+                others &= others - 1
+        if not out:
+            transpose(tiles, turned, TILE, first, breadth)
