@@ -66,7 +66,8 @@ class Order(IntEnum):
     def _flipped(values: U64, width: int, if_high: int, if_low: int) -> U64:
         if if_high == if_low:
             return values ^ np.uint64(if_low)
-        return values ^ np.where(values >> (width - 1), np.uint64(if_high), np.uint64(if_low))
+        flips: U64 = (values >> np.uint64(width - 1)) * np.uint64(if_low ^ if_high)
+        return values ^ np.uint64(if_low) ^ flips
 
 
 class Stream(NamedTuple):
@@ -79,6 +80,8 @@ class Stream(NamedTuple):
     """Elements in each record."""
     history: ConstU8 = np.empty(0, np.uint8)
     """For a whole segment, the bytes of its frame that come before it."""
+    window: int = 0
+    """For an excerpt, the bytes in each of the pieces that were joined to make it."""
 
     @classmethod
     def of_bytes(cls, data: ConstU8) -> "Stream":

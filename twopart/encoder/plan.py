@@ -29,6 +29,8 @@ class Trial(NamedTuple):
     whole's."""
     steps: dict[Any, Any]
     """Transforms already fitted in this round, which plans share."""
+    window: int = 0
+    """As in the excerpt's `Stream`."""
 
     @property
     def is_whole(self) -> bool:

@@ -55,9 +55,12 @@ def then(candidate: Candidate, start: int, *fitters: Fitter) -> Candidate:
 
 
 def on_lattices(ranked: Sequence[Candidate], start: int) -> list[Candidate]:
-    """For the best layout of each width."""
-    best = {own.layout.element.width: own for own in reversed(ranked)}
-    return [then(own._replace(indices=()), start, fit_lattice) for own in best.values()]
+    """For the best layout, and the best of the widest, whose elements a grid may yet redeem."""
+    widest = max(ranked, key=lambda own: own.layout.element.width)
+    return [
+        then(own._replace(indices=()), start, fit_lattice)
+        for own in dict.fromkeys((ranked[0], widest))
+    ]
 
 
 def refined(
@@ -150,6 +153,12 @@ def repeats_much(span: Span, best: Candidate, cost: Cost) -> bool:
         found.total() > constants.WORTH_LEAVING_LANES
         or cost.bits < constants.WORTH_LEAVING_LANES * 8 * len(span)
     )
+
+
+def anywhere(candidate: Candidate) -> Candidate:
+    """For any span of its file: what comes before its own first element is elements too."""
+    layout = candidate.layout
+    return candidate._replace(layout=layout._replace(first=layout.first % layout.cycle))
 
 
 def rebased(candidate: Candidate, start: int) -> Candidate:

@@ -60,4 +60,4 @@ def fit_records(records: list[ConstU8], content: Content, level: int) -> Pipelin
     # Part one is sent once, so candidates are compared on enough data for large trees to show.
     effort = Effort.of(level)
     effort = effort._replace(budget=constants.GROWTH * effort.budget)
-    return race(span, first_round(span, effort), effort)[0].fit.finish().pipeline
+    return race(span, first_round(span, effort).ranked, effort)[0].fit.finish().pipeline

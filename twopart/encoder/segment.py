@@ -80,14 +80,20 @@ class _Pair(NamedTuple):
         budget = 2 * first_budget(left.between(left.first, right.stop), effort)
         layouts = [candidate.layout for candidate in rivals]
         # Each price is of the same bytes, so that how they differ from the rest drops out.
-        ours, theirs = (span.excerpt(budget, layouts).data[0] for span in (left, right))
+        excerpts = [span.excerpt(budget, layouts) for span in (left, right)]
+        (ours, theirs), window = (
+            (own.data[0] for own in excerpts),
+            min(own.window for own in excerpts),
+        )
         cycle = math.lcm(*(own.cycle for own in layouts))
         ours = ours[: len(ours) - (len(ours) - len(left)) % cycle]
         both = np.concatenate((ours, theirs))
         scale, prices = 2 * (len(left) + len(right)) / len(both), []
         for span, data in ((left, ours), (right, theirs), (left, both)):
             own = 2 * budget * len(data) // len(both) + 1
-            best = priced(rivals, span, Stream.of_bytes(data), effort, own, scale)[0]
+            best = priced(
+                rivals, span, Stream.of_bytes(data)._replace(window=window), effort, own, scale
+            )[0]
             prices.append(best.price / scale)
         # The loss from sharing a model grows with both sides, so the lesser scale gives its least.
         scales = np.array([len(left) / len(ours), len(right) / len(theirs)])
@@ -100,8 +106,13 @@ class _Pair(NamedTuple):
         """The same, on all their bytes. Like data has large trees and far lags to lose by a cut."""
         left, right, effort = self
         both = left.between(left.first, right.stop)
-        finalists = (race(span, first_round(span, effort), effort)[0] for span in (left, right))
-        rivals = [*dict.fromkeys(own.candidate for own in finalists), propose.BYTES]
+        finalists = (
+            race(span, first_round(span, effort).ranked, effort)[0] for span in (left, right)
+        )
+        rivals = [
+            *dict.fromkeys(propose.anywhere(own.candidate) for own in finalists),
+            propose.BYTES,
+        ]
         ours, theirs, joint = (
             priced(rivals, span, span.stream, effort, effort.budget * len(span) // len(both) + 1)[0]
             for span in (left, right, both)
@@ -128,11 +139,7 @@ def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
         and first_round(frame, pair.effort).are_numbers
     ):
         # Its contexts follow the scale and the fill value, so only another predictor or grid gains.
-        rivals = [
-            *best,
-            *propose.numeric([best[0].layout], frame.start),
-            *propose.on_lattices(best, frame.start),
-        ]
+        rivals = [*best, *propose.on_lattices(best, frame.start)]
         return pair.on_excerpts(rivals, least=constants.NUMERIC_CUT)[0]
     shorter = min(len(pair.left), len(pair.right))
     is_plain_to_see = cut.share > constants.CLEAR_CUT and shorter >= constants.BLOCK_BYTES

@@ -42,7 +42,9 @@ def priced(
     steps = {} if steps is None else steps
     found, size = [], span.stands_for or round(scale * stream.data.size)
     for candidate in candidates:
-        trial = Trial(candidate.layout, effort, budget, span.start, size, scale, steps)
+        trial = Trial(
+            candidate.layout, effort, budget, span.start, size, scale, steps, stream.window
+        )
         if fit := candidate.plan(stream, trial):
             found.append(Priced(trial.price(fit.cost), candidate, fit))
     return sorted(found, key=_PRICE)
@@ -87,8 +89,8 @@ class _FirstRound:
             self._entered[own] = None
         return sorted(found, key=_PRICE)
 
-    def ranked(self) -> list[Priced]:
-        return self._priced(list(self._entered))
+    def numeric(self) -> list[Priced]:
+        return self._priced([*filter(propose.is_numeric, self._entered)])
 
     def favours_numbers(self) -> bool:
         """Whether the best numeric model gains something, and the likeliest trees do no better."""
@@ -103,19 +105,36 @@ class _FirstRound:
         lattices = propose.on_lattices([own.candidate for own in numeric], start)
         numeric += (some := self._priced(lattices))
         numeric += self._priced(propose.refined(lattices, [own.candidate for own in some], start))
-        with_rows = min(numeric, key=_PRICE)
-        best = min(
-            [with_rows, *self._priced(propose.without_rows(with_rows.candidate))], key=_PRICE
+        best = with_rows = min(numeric, key=_PRICE)
+        for own in self._priced(propose.without_rows(with_rows.candidate)):
+            if own.price < with_rows.price * (1 - constants.MATERIAL):
+                best = own
+            else:
+                del self._entered[own.candidate]
+        tree = self._priced(propose.likeliest_trees(with_rows.candidate, self._layouts, start))[0]
+        if best.price > (1 - slight) * 8 * len(self._span):
+            return False
+        if not propose.is_declared_wide(best.candidate):
+            return best.price < (1 - constants.TREES_LEARN) * tree.price
+        if not -slight < best.price / tree.price - 1 < constants.DRIFT:
+            return best.price < tree.price
+        budget, rivals = (
+            constants.GROWTH * first_budget(self._span, self._effort),
+            (best.candidate, tree.candidate),
         )
-        trees = self._priced(propose.likeliest_trees(with_rows.candidate, self._layouts, start))
-        # Unless they are declared to be wide numbers, some other tree may well make up a small
-        # lead.
-        margin = slight if propose.is_declared_wide(best.candidate) else -constants.DRIFT
-        return best.price < min((1 + margin) * trees[0].price, (1 - slight) * 8 * len(self._span))
+        again = priced(
+            rivals, self._span, self._span.excerpt(budget, self._layouts), self._effort, budget
+        )
+        return any(
+            own.candidate == best.candidate and own.price < again[0].price * (1 + slight)
+            for own in again
+        )
 
     def with_all_trees(self) -> list[Priced]:
-        numeric = filter(propose.is_numeric, self._entered)
-        return self._priced([*numeric, *propose.trees(self._layouts, self._span.start)])
+        return sorted(
+            self.numeric() + self._priced(propose.trees(self._layouts, self._span.start)),
+            key=_PRICE,
+        )
 
 
 class Field(NamedTuple):
@@ -131,10 +150,10 @@ def _first_round(span: Span, effort: Effort) -> Field:
     if span.declared:
         declared = _FirstRound(span, [*span.declared, *span.inherited], effort, None)
         if declared.favours_numbers():
-            return Field(declared.ranked(), True)
+            return Field(declared.numeric(), True)
     detected = _FirstRound(span, span.layouts, effort, declared)
     if detected.favours_numbers():
-        return Field(detected.ranked(), True)
+        return Field(detected.numeric(), True)
     return Field(detected.with_all_trees(), False)
 
 
@@ -150,6 +169,11 @@ def first_round(span: Span, effort: Effort) -> Field:
     return field
 
 
+def _points(candidate: Candidate) -> tuple[int, int]:
+    """What decides the elements that a numeric candidate samples."""
+    return candidate.layout.element.width, candidate.layout.geometry.channels
+
+
 def _still_in(ranked: list[Priced], error: float) -> list[Candidate]:
     """The cheapest few that a larger sample may yet show to be the best, by enough to matter."""
     best, *others = ranked
@@ -162,7 +186,8 @@ def _still_in(ranked: list[Priced], error: float) -> list[Candidate]:
         alike = [
             own
             for own in close
-            if own.candidate.layout == best.candidate.layout and propose.is_numeric(own.candidate)
+            if _points(own.candidate) == _points(best.candidate)
+            and propose.is_numeric(own.candidate)
         ]
         close = [own for own in close if own.price < near or not any(own is each for each in alike)]
     return [
@@ -198,9 +223,9 @@ def _far_sighted(ranked: list[Priced], finalists: list[Candidate], window: int) 
     return [own.candidate for own in near if unseen(own.candidate) - covered][:1]
 
 
-def race(span: Span, field: Field, effort: Effort) -> list[Priced]:
-    """The last few of the first round's `field`, on the whole span."""
-    budget, candidates = first_budget(span, effort), field.ranked
+def race(span: Span, candidates: list[Priced], effort: Effort) -> list[Priced]:
+    """The last few of the local `candidates`, as the first round ranks them, on the whole span."""
+    budget = first_budget(span, effort)
     racing = _still_in(candidates, constants.SAMPLING_ERROR / math.sqrt(budget))
     window = span.window(budget, [own.candidate.layout for own in candidates])
     last, rounds = min(effort.budget, 8 * len(span)), [candidates]
@@ -213,15 +238,13 @@ def race(span: Span, field: Field, effort: Effort) -> list[Priced]:
                 ranked, constants.SAMPLING_ERROR / math.sqrt(4 * ranked[0].price + 1)
             )
     racing += _far_sighted(candidates, racing, window)
-    racing += (
-        [] if field.are_numbers and propose.is_numeric(racing[0]) else _other_model(rounds, racing)
-    )
+    racing += _other_model(rounds, racing)
     finalists = priced(racing, span, span.stream, effort, effort.budget)
     # A palette or a grid may suit an excerpt and not the whole. Then the others race again.
     others = [own for own in candidates if own.candidate not in racing]
     least = finalists[0].price / constants.SURPRISE if finalists else math.inf
     if others and others[0].price < least * constants.SURPRISE and rounds[-1][0].price < least:
-        finalists += race(span, field._replace(ranked=others), effort)
+        finalists += race(span, others, effort)
     return sorted(finalists, key=_PRICE) or priced(
         [propose.BYTES], span, span.stream, effort, effort.budget
     )
@@ -323,7 +346,7 @@ def select(span: Span, effort: Effort, plain: bool = True) -> tuple[Candidate, C
     ranked = priced(propose.PLAIN * plain, span, span.stream, effort, effort.budget)
     if not (plain and span.looks_independent):
         first = first_round(span, effort)
-        ranked = sorted(ranked + race(span, first, effort), key=_PRICE)
+        ranked = sorted(ranked + race(span, first.ranked, effort), key=_PRICE)
         distant = propose.distant_candidates(span, ranked[0].candidate)
         ranked += priced(distant, span, span.stream, effort, effort.budget)
         best = min(ranked, key=_PRICE)

@@ -175,4 +175,5 @@ class Span:
         order = np.roll(np.arange(choices), -(choices // 2))
         chosen = order[busy.reshape(count, choices)[:, order].argmax(axis=1)]
         starts = starts.reshape(count, choices)[np.arange(count), chosen]
-        return Stream.of_bytes(np.concatenate([data[at : at + size] for at in starts.tolist()]))
+        joined = np.concatenate([data[at : at + size] for at in starts.tolist()])
+        return Stream.of_bytes(joined)._replace(window=size)

@@ -130,6 +130,12 @@ def put(e: Emitter, array: Any, index: Any, value: Any) -> None:
     e.ir.store(value, e.address(array, index, value.type, 1), align=1)
 
 
+@operation(int64, None)
+def item_size(e: Emitter, array: Any) -> Any:
+    """As a constant, which `array.itemsize` is not."""
+    return _I64(e.types[0].dtype.bitwidth // 8)
+
+
 @operation(lambda array: array.dtype, None)
 def own_copy(e: Emitter, array: Any) -> Any:
     """An array's first record. No store can change the copy, so its fields can stay in

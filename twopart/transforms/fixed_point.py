@@ -14,7 +14,18 @@ import numpy as np
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import U8, ConstU8, ConstVaried, Varied, Word, inline, kernel
-from twopart.jit.words import ONE, ZERO, at, i64, leading_zeros, load_word, put, store_word, u64
+from twopart.jit.words import (
+    ONE,
+    ZERO,
+    at,
+    i64,
+    item_size,
+    leading_zeros,
+    load_word,
+    put,
+    store_word,
+    u64,
+)
 from twopart.stream import BYTE, Element, Stream
 from twopart.transforms.base import Transform, require_input
 from twopart.transforms.grids import float_fields
@@ -42,8 +53,8 @@ def _split(
     `top` is the greatest exponent field that has a number. If it `has_fill`, `fill` has the least.
     """
     fraction, width, position, pending = (
-        float_fields(values.itemsize)[0],
-        8 * values.itemsize,
+        float_fields(item_size(values))[0],
+        8 * item_size(values),
         0,
         ZERO,
     )
@@ -82,7 +93,7 @@ def _join(numbers: ConstVaried, top: int, fill: Word, rest: ConstU8, out: Varied
 
     Any number that is too large for a float's digits stands for `fill`.
     """
-    fraction, width, position = float_fields(out.itemsize)[0], 8 * out.itemsize, 0
+    fraction, width, position = float_fields(item_size(out))[0], 8 * item_size(out), 0
     for place in range(len(out)):
         number = i64(at(numbers, place))
         digits = u64(number ^ (number >> 63))

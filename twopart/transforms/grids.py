@@ -15,16 +15,19 @@ from twopart.jit.words import (
     ONE,
     ZERO,
     at,
+    choose,
     funnel,
     i64,
+    item_size,
     leading_zeros,
-    mulhi,
     put,
     trailing_zeros,
     u64,
 )
 
 Grid = tuple[int, ...]
+_Wide = tuple[Word, Word]
+"""128 bits, the low half first."""
 EXPONENT_BIAS = 2048
 
 
@@ -62,21 +65,30 @@ def float_fields(size: int) -> tuple[int, int]:
 
 
 @inline
-def _scaled(index: int, grid: tuple[Word, Word, Word, Word, Word], size: int) -> Word:
-    """Rounded to nearest, ties to even. An exponent that is out of range wraps round."""
-    exponent, a_low, a_high, b_low, b_high = grid
-    low = u64(index) * a_low + b_low
-    high = mulhi(u64(index), a_low) + u64(index) * a_high + b_high + u64(low < b_low)
-    high -= a_low & u64(index >> 63)
+def _multiply_add(half: Word, a: _Wide, b: _Wide) -> _Wide:
+    """The low 32 bits of `half`, times a, plus b. In products of halves, which vector units
+    have."""
+    times = u64(np.uint32(half))
+    lowest = times * u64(np.uint32(a[0])) + u64(np.uint32(b[0]))
+    middle = times * (a[0] >> 32) + (b[0] >> 32) + (lowest >> 32)
+    return (middle << 32) | u64(np.uint32(lowest)), times * a[1] + b[1] + (middle >> 32)
+
+
+@inline
+def _rounded(number: _Wide, exponent: Word, size: int) -> Word:
+    """To nearest, ties to even. An exponent that is out of range wraps round."""
+    low, high = number
     sign = u64(i64(high) >> 63)
-    low, high = (low ^ sign) - sign, (high ^ sign) + u64(sign != ZERO and low == ZERO)
-    top, rest = (high, low) if high else (low, ZERO)
+    low, high = (low ^ sign) - sign, (high ^ sign) + (sign & u64(low == ZERO))
+    top, rest = choose(high != ZERO, high, low), choose(high != ZERO, low, ZERO)
     zeros, (fraction, bias) = leading_zeros(top | ONE), float_fields(size)
     digits = funnel(top, rest, zeros) | u64((rest << zeros) != ZERO)
     kept, dropped = digits >> (63 - fraction), digits << (fraction + 1)
     kept += u64((dropped | (kept & ONE)) > u64(1 << 63))
-    power = i64(exponent) - EXPONENT_BIAS + (127 if high else 63) - zeros + bias
-    return (((u64(power - 1) << fraction) + kept) ^ (sign << (8 * size - 1))) if top else ZERO
+    power = i64(exponent) - EXPONENT_BIAS + 63 + 64 * (high != ZERO) - zeros + bias
+    return choose(
+        top != ZERO, ((u64(power - 1) << fraction) + kept) ^ (sign << (8 * size - 1)), ZERO
+    )
 
 
 @inline
@@ -123,16 +135,21 @@ def _floats(
 
     If it `has_fill`, the index furthest from zero stands for `fill`.
     """
+    is_wide = item_size(indices) == 8
     for piece in range(len(ends)):
         own = grids[5 * piece :]
-        grid = own[0], own[1], own[2], own[3], own[4]
+        exponent, a, b = own[0], (own[1], own[2]), (own[3], own[4])
+        raised = a[0] << 32, funnel(a[1], a[0], 32)
+        # Read as unsigned, a negative index is too large by 2³², or by 2⁶⁴ if it is wide.
+        excess = (ZERO, a[0]) if is_wide else raised
+        less = b[0] - excess[0], b[1] - excess[1] - u64(b[0] < excess[0])
         for place in range(ends[piece - 1] if piece else 0, ends[piece]):
             index = i64(at(indices, place))
-            put(
-                out,
-                place,
-                fill if has_fill & _is_hole(indices, index) else _scaled(index, grid, out.itemsize),
-            )
+            number = choose(index < 0, less[0], b[0]), choose(index < 0, less[1], b[1])
+            number = _multiply_add(u64(index), a, number)
+            number = _multiply_add(u64(index) >> 32, raised, number) if is_wide else number
+            bits = _rounded(number, exponent, item_size(out))
+            put(out, place, choose(has_fill & _is_hole(indices, index), fill, bits))
 
 
 @kernel
@@ -148,7 +165,7 @@ def _widen(indices: ConstVaried, has_fill: bool, fill: Word, out: Varied) -> Non
             place,
             fill
             if has_fill & _is_hole(indices, index)
-            else _widened(u64(index), indices.itemsize, out.itemsize),
+            else _widened(u64(index), item_size(indices), item_size(out)),
         )
 
 

@@ -233,7 +233,7 @@ class Changes:
         self._scratch = np.empty(_STRIP + 1, np.uint8), np.empty(_STRIP, np.int32)
         blocks = min(len(data) // constants.BLOCK_BYTES, constants.BLOCKS)
         self.block_size = len(data) / blocks
-        a_block = constants.BLOCK_STRIPS * (1 + (blocks == constants.BLOCKS))
+        a_block = constants.BLOCK_STRIPS * (1 + (blocks == constants.BLOCKS and not known))
         # A place within each stretch, so that strips fall in step with no period.
         stretches = np.arange(blocks * a_block)
         spread = (stretches + (stretches + 1) * 0.618 % 1) / len(stretches)

@@ -81,7 +81,7 @@ def _readings(strips: NDArray[Any], size: int, channels: int) -> list[tuple[Elem
     return [
         (element, head)
         for bits, element, head in found
-        if bits <= least * (1 + constants.SLIGHT * element.little_endian)
+        if bits <= least * (1 + constants.SLIGHT * (2 + element.little_endian))
     ]
 
 
@@ -149,14 +149,23 @@ def hinted_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Lay
 
 
 def confirmed(hinted: list[Layout], data: ConstU8) -> list[Layout]:
-    """The `hinted` layouts if the nearest lags bear out their elements, with any likely rival."""
+    """The `hinted` layouts with any likely rival, if the data seems to be such numbers.
+
+    It is not if it is mostly runs, or if the nearest lags show elements of another size.
+    """
     sizes, layout = _element_sizes(differences(data, 8, 8, constants.LAG_PLACES)), hinted[0]
     (width, little_endian), (channels, row, lags, _) = layout.element, layout.geometry
+    strips, lag = strips_of(data), layout.cycle
+    if (
+        np.count_nonzero(strips[:, lag:] != strips[:, :-lag]) * width
+        < 8 * constants.LEAST_BUSY * strips.size
+    ):
+        return []
     if width == 8:
         return hinted if row and all(layout.cycle % size == 0 for size in sizes) else []
     if width // 8 not in sizes or layout.cycle % max(sizes):
         return []
-    if width // 16 not in sizes or channels > 1:
+    if width // 16 not in sizes or channels > 1 or layout.kind == "f":
         return hinted
     halves = Geometry(2, 2 * row, tuple(2 * lag for lag in lags), 2)
     return [*hinted, Layout(Element(width // 2, little_endian), halves, layout.first)]

@@ -236,7 +236,9 @@ def encode(
 @kernel
 def count(marks: U16, counts: I32, by_cell: I32, by_token: I32) -> None:
     """Count the `marks` in `counts`, which has a row for each cell. Then add that up `by_cell` and
-    `by_token`. All three start as zeros."""
+    `by_token`, which starts as zeros."""
+    for index in range(len(counts)):
+        put(counts, index, 0)
     for index in range(len(marks)):
         put(counts, at(marks, index), at(counts, at(marks, index)) + 1)
     counts[ABSENT] = 0

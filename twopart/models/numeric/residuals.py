@@ -49,16 +49,15 @@ class Residuals(NamedTuple):
     marks: U16
 
     def counts(self) -> "Counts":
-        cells, by_cell, by_token = (
-            np.zeros(own, np.int32) for own in (CELLS * TOKENS, CELLS, TOKENS)
-        )
+        cells = borrowed("counts", CELLS * TOKENS, np.int32)
+        by_cell, by_token = np.empty(CELLS, np.int32), np.zeros(TOKENS, np.int32)
         coder.count(self.marks, cells, by_cell, by_token)
         return Counts(cells.reshape(CELLS, TOKENS), by_cell, by_token)
 
 
 class Counts(NamedTuple):
     cells: I32
-    """Of each token in each cell."""
+    """Of each token in each cell. It holds only until its thread counts again."""
     by_cell: I32
     by_token: I32
 
@@ -180,19 +179,27 @@ class Scan:
         for data in rows:
             yield _residuals(prepared, front, [(data, 0, front.steps)], front.steps)
 
-    def sampled(self, rows: ConstU8, length: int, most: int, pieces: int) -> Residuals:
-        """About `most` residuals, from whole records if they are short, or else some `pieces`."""
+    def sampled(
+        self, rows: ConstU8, length: int, most: int, pieces: int, roughly: bool
+    ) -> Residuals:
+        """About `most` residuals, from whole records if they are short, or else some `pieces`.
+
+        If it need only be `roughly` like the whole, one piece does where each is slow to reach.
+        """
         front = self.wavefront(length)
         rows = rows[:: max(min(len(rows) * length // most, len(rows) // pieces), 1)]
         prepared, steps, pieces = self.prepare(front), front.steps, max(pieces // len(rows), 1)
         taken = -(-most // (len(rows) * pieces * front.lanes * TILE)) * TILE
         # A piece needs a run-up, in which its neighbours and then its scale are filled in.
         run_up = -(-int(prepared.settings["depth"][0]) // TILE) * TILE + 2 * TILE
+        if roughly and run_up > taken:
+            taken, pieces = taken * pieces, 1
         if pieces * (taken + run_up) >= steps:
             taken, ends = steps, [steps]
         else:
             middles = (steps * (2 * own + 1) // (2 * pieces) for own in range(pieces))
             ends = [-(-(middle + taken // 2) // TILE) * TILE for middle in middles]
+            ends = ends if pieces > 1 else [max(ends[0], taken + run_up)]
         spans = [(data, max(end - taken - run_up, 0), end) for data in rows for end in ends]
         return _residuals(prepared, front, spans, taken)
 

@@ -17,7 +17,7 @@ import numpy as np
 from twopart.jit.groups import GROUP, TILE, load_row, read_elements, transpose, write_elements
 from twopart.jit.kernel import I64, U64, ConstU8, Varied, brief_kernel, inline
 from twopart.jit.vectors import store
-from twopart.jit.words import ONE, at, put, trailing_zeros
+from twopart.jit.words import ONE, at, item_size, put, trailing_zeros
 from twopart.models.numeric.settings import Record, Settings, settings
 
 MAX_LANES = 4 * GROUP
@@ -182,8 +182,10 @@ def move_tiles(s: Record, step: int, rows: I64, tiles: Varied, data: ConstU8, ou
         if out:
             transpose(tiles, first, breadth, turned, TILE)
         stop = min(first + TILE, s.lanes)
-        if tiles.itemsize == 8 or s.size == 4:
-            others = _move_whole(step, rows, first, stop, tiles, turned, data, tiles.itemsize, out)
+        if item_size(tiles) == 8 or s.size == 4:
+            others = _move_whole(
+                step, rows, first, stop, tiles, turned, data, item_size(tiles), out
+            )
         elif s.size == 2:
             others = _move_whole(step, rows, first, stop, tiles, turned, data, 2, out)
         else:

@@ -4,6 +4,7 @@ A rough step comes first: a power of ten, or else an approximate common divisor 
 gives each value its index. Then exact scales and offsets are guessed, and tried on the sample.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -93,9 +94,24 @@ def _middle(low: NDArray[Any], high: NDArray[Any]) -> Any:
     return (least + most) / 2 if least <= most else (low + high).mean() / 2
 
 
+def _roundings(scale: Any) -> list[Fraction]:
+    """As a short decimal that was divided by, or as a float that was multiplied by."""
+    return [
+        *dict.fromkeys(
+            (Fraction(f"{float(scale):.3g}"), _exact(np.float64(scale)), _exact(np.float32(scale)))
+        )
+    ]
+
+
 def _guesses(values: NDArray[Any], step: float) -> Iterator[tuple[Fraction, Fraction]]:
-    """Scales and offsets, the likeliest first."""
+    """Scales and offsets, the likeliest first. The rough step may do as it is, or as a power of
+    2."""
+    if abs(step / (decimal := float(f"{step:.3g}")) - 1) < 1e-12:
+        yield from ((own, Fraction(0)) for own in _roundings(decimal))
     precise, half = values.astype(np.longdouble), np.spacing(np.abs(values)) / 2
+    if abs(step / (binary := 2.0 ** round(math.log2(step))) - 1) < 1e-3:
+        offsets = precise - np.rint((precise - precise[0]) / binary) * binary
+        yield _exact(binary), _exact(_middle(offsets - half, offsets + half)) % _exact(binary)
     # A stray value splits a gap in two, whose rounded parts still add up.
     indices = np.append(0, np.rint(np.diff(precise) / step).cumsum())
     lower = len(values) // 2
@@ -111,23 +127,14 @@ def _guesses(values: NDArray[Any], step: float) -> Iterator[tuple[Fraction, Frac
     origin = np.rint(precise[0] / slope)
     if not 0 < slope < np.inf or not abs(origin) + indices[-1] < _MOST_INDEX:
         return
-    short, binary = Fraction(f"{float(slope):.3g}"), Fraction(2) ** round(np.log2(float(slope)))
-    round_ones = [
-        own for own in (binary, short) if abs(float(own) - slope) * indices[-1] < 4 * half.max()
-    ]
     whole = np.abs(indices + origin)
     if np.abs((indices + origin) * slope - precise).mean() < slope / 8:
         some, sizes = whole > 0, np.abs(precise)
         scale = _middle((sizes - half)[some] / whole[some], (sizes + half)[some] / whole[some])
-        for own in (*map(float, round_ones), scale):
-            for rounded in (
-                Fraction(f"{float(own):.3g}"),
-                _exact(np.float64(own)),
-                _exact(np.float32(own)),
-            ):
-                yield rounded, Fraction(0)
-        yield _exact(scale), Fraction(0)
-    for scale in (*round_ones, _exact(slope)):
+        yield from ((own, Fraction(0)) for own in (*_roundings(scale), _exact(scale)))
+    short = Fraction(f"{float(slope):.3g}")
+    is_short = abs(float(short) - slope) * indices[-1] < 4 * half.max()
+    for scale in (*[short] * bool(is_short), _exact(slope)):
         offsets = precise - indices * (np.longdouble(scale.numerator) / scale.denominator)
         yield scale, _exact(_middle(offsets - half, offsets + half)) % scale
 
@@ -155,7 +162,7 @@ def scaled_lattice(sample: NDArray[Any], bounds: Any, fill: int | None) -> Latti
         step *= int(np.gcd.reduce(np.diff(decimals.astype(np.int64)))) or 1
     least, most = (_exact(own) for own in bounds(values))
     best, fewest = None, len(values) + 1
-    for scale, offset in dict.fromkeys(_guesses(values, step)):
+    for scale, offset in _guesses(values, step):
         # The narrowest index, if need be counted from the middle.
         span, reach = (most - least) / scale, int(max(most - offset, offset - least) / scale) + 1
         width = next((own for own in (8, 16, 32) if span < 2**own - 1), 64)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,48 +12,58 @@ from numpy.typing import NDArray
 from twopart.encoder import constants
 from twopart.encoder.fit.lattice.floats import narrow_lattice, scaled_lattice
 from twopart.encoder.fit.lattice.integers import integer_lattice
-from twopart.encoder.fit.numeric.strips import reading_of
+from twopart.encoder.fit.numeric.strips import ordinal_at, reading_of
 from twopart.encoder.plan import ChooseSide, Step, Trial, applied
 from twopart.encoder.price import Cost
-from twopart.jit.kernel import ConstVaried, Varied, kernel
-from twopart.jit.words import at
-from twopart.stream import Stream
+from twopart.jit.kernel import U64, ConstVaried, kernel
+from twopart.jit.words import choose
+from twopart.stream import Order, Stream
 from twopart.transforms.grids import Kind, scale_of
 from twopart.transforms.lattice import MAX_CHANGES, Lattice, Listed, Side
 
 _Finder = Callable[[NDArray[Any], Any, int | None], Lattice | None]
 """Takes a sample, a function that gives the bounds of all the data, and the fill value."""
 _FINDERS: list[_Finder] = [scaled_lattice, integer_lattice, narrow_lattice]
+_ORDERS = {"u": Order.UNSIGNED, "i": Order.SIGNED, "f": Order.FLOAT}
 _BURST = 8
 """A grid has ended where this many of twice as many elements are off it."""
 
 
 @kernel
-def _widen(values: ConstVaried, limits: Varied, found: Varied) -> None:
-    """Widen the two bounds in `found` to those of `values` that lie strictly within `limits`."""
-    least, most, low, high = found[0], found[1], limits[0], limits[1]
+def _widen(values: ConstVaried, flips: U64, limits: U64, found: U64) -> None:
+    """Widen the two bounds in `found` to those of `values` that lie strictly within `limits`.
+
+    Both are ordinals, under an order with these `flips`.
+    """
+    least, most, low, high, source = (
+        found[0],
+        found[1],
+        limits[0],
+        limits[1],
+        (False, flips[0], flips[1]),
+    )
+    inner = least
     for place in range(len(values)):
-        value = at(values, place)
-        least = value if (low < value) & (value < least) else least
-        most = value if (most < value) & (value < high) else most
+        value = ordinal_at(values, place, source)
+        value = choose((low < value) & (value < high), value, inner)
+        least, most = min(least, value), max(most, value)
     found[0], found[1] = least, most
 
 
 def bounds(values: NDArray[Any], fill: int | None, sample: NDArray[Any]) -> NDArray[Any]:
     """Of `values`, read as the sample is, but for the fill value and any very far from the rest."""
-    usual = np.sort(sample)[[len(sample) // 16, -1 - len(sample) // 16]]
-    low, high = usual.tolist()
+    order, width = _ORDERS[sample.dtype.kind], 8 * values.itemsize
+    low, high = np.sort(sample)[[len(sample) // 16, -1 - len(sample) // 16]].tolist()
     reach = constants.FAR_OFF_THE_GRID * ((high - low) or abs(high) + 1)
-    known = (np.finfo if sample.dtype.kind == "f" else np.iinfo)(sample.dtype)
-    low, high = (
-        max(low - reach, float(known.min) if sample.dtype.kind == "f" else known.min),
-        min(high + reach, float(known.max) if sample.dtype.kind == "f" else known.max),
-    )
-    hole = None if fill is None else values.dtype.type(fill).view(sample.dtype).item()
-    if hole is not None:
-        low, high = hole if low < hole < usual[0] else low, hole if usual[1] < hole < high else high
-    _widen(values.view(sample.dtype), np.array([low, high], sample.dtype), usual)
-    return usual
+    known: Any = (np.finfo if order == Order.FLOAT else np.iinfo)(sample.dtype)
+    limits = max(low - reach, type(low)(known.min)), min(high + reach, type(low)(known.max))
+    stored = np.array([low, high, *limits], sample.dtype).view(values.dtype).astype(np.uint64)
+    ordinals = order.ordinals(np.append(stored, np.uint64(fill or 0)), width)
+    found, within, hole = ordinals[:2], ordinals[2:4], ordinals[4]
+    if fill is not None and not found[0] <= hole <= found[1]:
+        within[int(hole > found[1])] = hole.clip(*within)
+    _widen(values, np.array(order.flips(width), np.uint64), within, found)
+    return order.stored(found, width).astype(values.dtype).view(sample.dtype)
 
 
 def _found(find: _Finder, values: NDArray[Any], fill: int | None) -> Lattice | None:
@@ -126,18 +136,33 @@ def _step(lattice: Lattice, stream: Stream, trial: Trial, choose_side: ChooseSid
 
 
 def fit_lattice(stream: Stream, trial: Trial) -> Step | None:
-    """The grid that leaves out the most bits."""
+    """The grid that leaves out the most bits. If it fits badly, a grid for each stretch is
+    tried."""
     if stream.element.width < 16 or not stream.length:
         return None
     values, fill = stream.native().ravel(), reading_of(stream).fill
-    found = [own for find in _FINDERS if (own := _found(find, values, fill))]
-    if found:
-        best = max(found, key=partial(_bits_saved, values=values))
+    steps: list[Step | None] = []
+    if found := [own for find in _FINDERS if (own := _found(find, values, fill))]:
         side = Side() if stream.records == 1 else None
-        if step := _step(best, stream, trial, lambda *_: side):
-            return step
-    for find in _FINDERS[:2] if stream.records == 1 else ():
-        if lattice := _found(find, values[: constants.SHORTEST_GRID], fill):
-            first = replace(lattice, signed=True, width=min(32, stream.element.width))
-            return _step(first, stream, trial, partial(_changes, find, first))
-    return None
+        steps.append(
+            _step(
+                max(found, key=partial(_bits_saved, values=values)), stream, trial, lambda *_: side
+            )
+        )
+
+    def side_bits(step: Step) -> float:
+        return step.cost.bits / (len(values) * trial.scale)
+
+    if stream.records == 1 and not any(
+        own and side_bits(own) < constants.GAP_BITS for own in steps
+    ):
+        for find in _FINDERS[:2]:
+            if lattice := _found(find, values[: constants.SHORTEST_GRID], fill):
+                first = replace(lattice, signed=True, width=min(32, stream.element.width))
+                steps.append(_step(first, stream, trial, partial(_changes, find, first)))
+                break
+    return max(
+        filter(None, steps),
+        key=lambda own: _bits_saved(cast(Lattice, own.transform), values) - side_bits(own),
+        default=None,
+    )

@@ -45,9 +45,9 @@ class Sample(NamedTuple):
     """How many times more elements there are."""
 
     @classmethod
-    def of(cls, scan: Scan, stream: Stream, size: int) -> "Sample":
+    def of(cls, scan: Scan, stream: Stream, size: int, roughly: bool = False) -> "Sample":
         pieces = max(round((size / constants.PIECE_ELEMENTS) ** 0.5), 1)
-        counts = scan.sampled(stream.data, stream.length, size, pieces).counts()
+        counts = scan.sampled(stream.data, stream.length, size, pieces, roughly).counts()
         return cls(scan, counts, stream.records * stream.length / max(int(counts.by_cell.sum()), 1))
 
     def tree(self, time_price: float) -> Tree:
@@ -76,7 +76,7 @@ def with_contexts(scan: Scan, stream: Stream, size: int, time_price: float) -> S
     gains: dict[Flag, float] = {}
 
     def tried(scan: Scan, scale: Scale) -> tuple[Tree, Sample]:
-        sample = Sample.of(replace(scan, scale=scale), stream, size)
+        sample = Sample.of(replace(scan, scale=scale), stream, size, roughly=True)
         tree = sample.tree(time_price)
         gains.update(zip(scale.flags, tree.flag_gains, strict=False))
         return tree, sample

@@ -14,6 +14,8 @@ from twopart.models.numeric.tokens import MAX_MANTISSA_BITS, MAX_PAIRS, Tokens
 _OCTAVES = 65
 _LEAVES = 2 << MAX_MANTISSA_BITS
 """In an octave: by sign, and then by the bits under the leading one."""
+_DOUBT = 6.0
+"""Bits that a finer model may gain on a sample by chance."""
 _QUIET = 3
 """Running means under this many octaves each have counts of their own. The others share theirs."""
 # Where each table starts among the counts.
@@ -96,7 +98,7 @@ def _estimate(errors: F64, present: F64, width: int, counts: I32, found: F64) ->
         raw, top = raw + count * max(octave, 1), octave if 200 * above > total else top
         below, above = below + count, above - count
         exact += count * (max(octave - 1, 0) - log2(_f32(count)))
-        if below * (octave - log2(_f32(below))) - exact < constants.FLAT_LOSS * total + 6:
+        if below * (octave - log2(_f32(below))) - exact < constants.FLAT_LOSS * total + _DOUBT:
             flat = octave
         first = _FINE + octave * _LEAVES
         for depth in range(MAX_MANTISSA_BITS, -1, -1):
@@ -106,25 +108,21 @@ def _estimate(errors: F64, present: F64, width: int, counts: I32, found: F64) ->
                 if depth < max(octave, 1):
                     gains[octave * (MAX_MANTISSA_BITS + 1) + depth] += _saved(zeros, ones)
     best = -np.inf
-    for mantissa_bits in range(MAX_MANTISSA_BITS + 1):
+    for choice in range(2 * (MAX_MANTISSA_BITS + 1)):
+        mantissa_bits = choice >> 1
         # The greatest octave that has tokens, but for the raw bits.
-        reach = (
-            ((MAX_PAIRS - 1) >> mantissa_bits)
-            + mantissa_bits
-            - 1
-            + (mantissa_bits == MAX_MANTISSA_BITS)
-        )
-        raw_bits, gain = max(flat - 2, top - reach, 0), 0.0
-        if raw_bits > flat:
-            break
-        for octave in range(_OCTAVES):
+        reach = ((MAX_PAIRS - 1) >> mantissa_bits) + mantissa_bits - 1
+        reach += mantissa_bits == MAX_MANTISSA_BITS
+        # An octave's values may differ in how common they are, however flat the octaves are.
+        raw_bits, gain = max(0 if choice & 1 else flat - 2, top - reach, 0), -_DOUBT * (choice & 1)
+        for octave in range(_OCTAVES if raw_bits <= flat else 0):
             if octave > raw_bits + reach:
                 gain -= counts[octave] * (width - octave)
             for depth in range(
                 min(mantissa_bits, max(octave - raw_bits - 1, 0)) + 1 if counts[octave] else 0
             ):
                 gain += gains[octave * (MAX_MANTISSA_BITS + 1) + depth]
-        if gain > best:
+        if raw_bits <= flat and gain > best:
             best, found[0], found[1] = gain, raw_bits, mantissa_bits
     found[2] = top
     return mask + coarse + raw - max(best, 0.0)

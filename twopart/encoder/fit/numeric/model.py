@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from twopart.encoder import constants
 from twopart.encoder.fit.neighbours import neighbours
 from twopart.encoder.fit.numeric.contexts import Sample, first_scale, with_contexts
 from twopart.encoder.fit.numeric.estimate import Estimate
-from twopart.encoder.fit.numeric.regression import Regression, misses
+from twopart.encoder.fit.numeric.regression import Regression, misses, missing_at_first
 from twopart.encoder.fit.numeric.strips import Strips
 from twopart.encoder.layout import Geometry
 from twopart.encoder.plan import Code, Finished, Fit, Trial
@@ -55,15 +55,15 @@ class _Choice(NamedTuple):
     taps: int
 
 
-def _strips(stream: Stream, channels: int, lags: I64, budget: int) -> Strips | None:
+def _strips(stream: Stream, channels: int, lags: I64, budget: int, window: int) -> Strips | None:
     """Runs of one value show nothing, so they take a larger sample. If there is little else, they
     are left to the trees, which have a mode for them."""
     points = int(constants.POINTS_A_ROOT * budget**0.5) // channels
     points, reach = max(points, int(len(lags) * budget**constants.POINTS_A_TAP)), int(lags.max())
-    strips = Strips.of(stream, channels, reach, points)
+    strips = Strips.of(stream, channels, reach, points, window)
     if strips and (busy := strips.busy()) < 0.5:
         strips = Strips.of(
-            stream, channels, reach, int(points / max(2 * busy, 1 / constants.GROWTH))
+            stream, channels, reach, int(points / max(2 * busy, 1 / constants.GROWTH)), window
         )
         return strips if strips and strips.busy() > constants.LEAST_BUSY else None
     return strips
@@ -86,8 +86,9 @@ def fit_numeric(stream: Stream, trial: Trial) -> "_NumericFit | None":
     """None unless the elements are whole bytes, and enough to fit on."""
     geometry, width = trial.layout.geometry, stream.element.width
     most = math.ceil(constants.LAGS_A_BUDGET * trial.budget ** (1 / 3))
-    lags = _offered(geometry, min(5 * stream.length // 8, MAX_LAG), most)
-    if width < 8 or not (strips := _strips(stream, geometry.channels, lags, trial.budget)):
+    window = 8 * trial.window // trial.layout.element.width
+    lags = _offered(geometry, min(5 * (window or stream.length) // 8, MAX_LAG), most)
+    if width < 8 or not (strips := _strips(stream, geometry.channels, lags, trial.budget, window)):
         return None
     is_final = trial.is_whole and constants.GROWTH * trial.budget > trial.effort.budget
     order, start, fill = reading = strips.reading(thorough=is_final)
@@ -139,27 +140,30 @@ class _NumericFit:
         length, records = round(stream.length * self.trial.scale / many), stream.records * many
         plain, steps, bits = (own.estimate.bits for own in (*self.choices[:2], self._chosen))
         lags = self.lags[: self._chosen.taps]
-        # A stretch starts with no neighbours, and its first row with no scale.
-        reach = int(lags.max(initial=0))
-        without_taps = max(min(plain, steps) - bits, 0)
-        blind = min(reach, 2 * channels) * (plain - bits + 4) + constants.BLIND_SCALE * row
-        blind += reach * without_taps
-        options, at_edges = [], None
+        reach, without_taps = int(lags.max(initial=0)), max(min(plain, steps) - bits, 0)
+
+        @cache
+        def lost_by(has_rows: bool) -> float:
+            """Bits: for each stretch, which starts with no neighbours and no scale; or for all
+            rows."""
+            lost = min(reach, 3 * channels) * (plain - bits + 2) + constants.BLIND_SCALE * row
+            if has_rows:
+                lost = (length / row * channels + row) * without_taps
+            if len(lags) > 1:
+                lost += length * self.fitted.loss_without(misses(front, lags))
+                lost += min(reach, length) * self.fitted.loss_without(missing_at_first(front, lags))
+            return lost
+
         # A body is to stay within 1% of its ideal length.
-        most = constants.ROUNDING_SHARE * bits * length / _STATE_BITS + 2
+        options, most = [], constants.ROUNDING_SHARE * bits * length / _STATE_BITS + 2
         for lanes in (own for own in _LANES if own <= most):
             front = Wavefront.of(length, lanes, channels, 0)
-            options.append((front.lanes * min(blind, front.row * (plain - bits + 1)), front))
+            options.append(
+                (front.lanes * min(lost_by(False), front.row * (plain - bits + 1)), front)
+            )
             if 0 < row <= min(length // lanes, MAX_LAG) and suits_rows(lanes, row, channels):
                 front = Wavefront.of(length, lanes, channels, row)
-                if at_edges is None:
-                    at_edges = (length / row * channels + row) * without_taps
-                    if len(lags) > 1:
-                        at_edges += length * self.fitted.loss_without(misses(front, lags))
-                        at_edges += reach * self.fitted.loss_without(
-                            (lags > constants.NEAR_ROWS * row).astype(np.int64)
-                        )
-                options.append((at_edges, front))
+                options.append((lost_by(True), front))
         costs = [
             (
                 Cost(
@@ -191,14 +195,11 @@ class _NumericFit:
         channels, word = self.trial.layout.geometry.channels, max(self.stream.element.width, 32)
         if taps > 1:
             tap_bits = self._time_price * constants.NS_A_TAP / GROUP
-            # The weighted sum must fit in a word, even for a step twice as large as most.
-            return self.fitted.linear(
-                self._count,
-                tap_bits,
-                word - 3 - self.choices[1].estimate.top,
-                front,
-                self.trial.layout.geometry.row,
-            )
+            # The last weight to be rounded has no others to make up for it. And the weighted sum
+            # must fit in a word, even for a step twice as large as most.
+            steps, weighted = (own.estimate for own in self.choices[1:3])
+            precisions = range(int(steps.bits - weighted.bits) + 6, word - 2 - steps.top)
+            return self.fitted.linear(self._count, tap_bits, precisions, front)
         return Linear(
             start, np.zeros(1, np.int64), np.full(taps, channels), np.zeros((1, taps), np.int64)
         )

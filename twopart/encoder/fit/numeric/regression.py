@@ -223,6 +223,16 @@ def misses(front: Wavefront, lags: I64) -> I64:
     return missed * bool(front.skew)
 
 
+def missing_at_first(front: Wavefront, lags: I64) -> I64:
+    """1 for each lag that the opening does without: in a stretch all but the nearest, and in rows
+    those of the furthest slice."""
+    reach = int(lags.max())
+    near = (
+        max(reach // 2, constants.NEAR_ROWS * front.row) if front.skew else PADDING * front.channels
+    )
+    return (lags > near).astype(np.int64)
+
+
 class Regression:
     """For each channel, on its strips. The errors of three predictors are kept, to price them."""
 
@@ -271,10 +281,11 @@ class Regression:
         loss = float(np.log2(np.abs(matrices[:, 0] / self._matrices[:, 0])).mean()) / 2
         return max(loss - self.overfit * count / self._size, 0.0)
 
-    def linear(
-        self, count: float, tap_bits: float, most_fraction_bits: int, front: Wavefront, row: int
-    ) -> Linear:
-        """For `count` elements. A tap must save `tap_bits` on each, beside its own part one."""
+    def linear(self, count: float, tap_bits: float, precisions: range, front: Wavefront) -> Linear:
+        """For `count` elements. A tap must save `tap_bits` on each, beside its own part one.
+
+        The weights have one of the `precisions`, in bits, or else the greatest below them.
+        """
         (channels, points), lags = self.errors.shape, self._lags
         least, kept = (
             max(constants.WEIGHT_BITS * channels / count, 1 / points),
@@ -282,20 +293,21 @@ class Regression:
         )
         matrices = self._matrices.copy()
         _prune(matrices.ravel(), tap_bits + least, misses(front, lags), kept)
-        # The dearest weight to round is that of the term that the others explain least.
+        # Rounding should move a weight less than its standard error does.
         diagonal = np.abs(matrices[:, :: self._size + 1])
         doubt = (diagonal[:, :-2] * diagonal[:, :1])[:, 1:][:, kept[1:-2] > 0].min(initial=1.0)
         needed = math.log2(min(count / channels, 4 * points) / max(doubt, 1e-30)) / 2
-        fraction_bits = max(min(math.ceil(needed), most_fraction_bits, MAX_FRACTION_BITS), 0)
+        fraction_bits = max(
+            min(max(math.ceil(needed), precisions.start), precisions.stop - 1, MAX_FRACTION_BITS), 0
+        )
         taps, fits, opening = np.flatnonzero(kept[:-2]), [(matrices, kept)], 0
-        # At first the slice before is missing; and at the start of a stretch, nearly everything.
         reach = int(lags[taps].max())
-        has_slices = reach > constants.NEAR_ROWS * row > 0
-        is_blind = not front.skew and front.lanes * reach > constants.BLIND_ELEMENTS * channels
-        if has_slices or (is_blind and reach > 2 * channels):
-            near = reach if has_slices else row
+        far = missing_at_first(front, np.minimum(lags, reach))
+        if far[taps].any() and (
+            front.skew or front.lanes * reach > constants.BLIND_ELEMENTS * channels
+        ):
             fits.append((matrices.copy(), kept.copy()))
-            _prune(fits[1][0].ravel(), 0.0, (2 * lags > near).astype(np.int64), fits[1][1])
+            _prune(fits[1][0].ravel(), 0.0, far, fits[1][1])
             opening = front.tiles_for(reach) if front.skew else -(-reach // TILE)
         rounded = np.zeros((len(fits), channels * self._size))
         for (matrices, kept), own in zip(fits, rounded, strict=True):

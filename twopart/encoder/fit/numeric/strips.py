@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from twopart.encoder import constants
 from twopart.jit.kernel import F64, I64, U64, ConstVaried, Word, brief_kernel, inline
-from twopart.jit.words import ONE, ZERO, at, byteswap, leading_zeros, put, u64
+from twopart.jit.words import ONE, ZERO, at, byteswap, item_size, leading_zeros, put, u64
 from twopart.stream import Order, Stream
 
 STRIP = 16
@@ -19,7 +19,7 @@ _ORDERS = (Order.UNSIGNED, Order.SIGNED, Order.FLOAT)
 @inline
 def ordinal_at(data: ConstVaried, index: int, source: tuple[bool, Word, Word]) -> Word:
     """`source` says whether elements are big-endian, and has the flips of their `Order`."""
-    (is_big_endian, negative, positive), width = source, 8 * data.itemsize
+    (is_big_endian, negative, positive), width = source, 8 * item_size(data)
     stored = byteswap(at(data, index)) >> (64 - width) if is_big_endian else u64(at(data, index))
     return stored ^ (negative if stored >> (width - 1) else positive)
 
@@ -113,22 +113,25 @@ class Strips(NamedTuple):
     """Of a row of strips, as stored. These take the channels in turn."""
 
     @classmethod
-    def of(cls, stream: Stream, channels: int, reach: int, points: int) -> "Strips | None":
-        """Up to so many `points` in each channel, with `reach` elements before each."""
+    def of(
+        cls, stream: Stream, channels: int, reach: int, points: int, window: int = 0
+    ) -> "Strips | None":
+        """Up to so many `points` in each channel, with `reach` elements before each.
+
+        Those lie in the same record, and in the same `window` of so many elements if there are any.
+        """
+        length = min(window or stream.length, stream.length)
+        pieces = (stream.length + channels) // (length or 1) if window else stream.records
         # The first few may be a header, and as neighbours they would sway a fit.
-        first = -(-(reach + min(stream.length // 64, constants.SHORTEST_SEGMENT)) // channels)
-        usable = (stream.length // channels - first) // STRIP
-        count = min(-(-points // STRIP), usable * stream.records)
+        first = -(-(reach + min(length // 64, constants.SHORTEST_SEGMENT)) // channels)
+        usable = (length // channels - first - bool(window)) // STRIP
+        count = min(-(-points // STRIP), usable * pieces)
         if count < 1:
             return None
         # Each channel has places of its own, so that together they cover more of the stream.
-        spread = _spread(count * channels) * (usable * stream.records)
-        record, strip = np.divmod(spread.astype(np.int64).reshape(count, channels).T.copy(), usable)
-        places = (
-            record * stream.length
-            + (first + STRIP * strip) * channels
-            + np.arange(channels)[:, None]
-        )
+        spread = _spread(count * channels) * (usable * pieces)
+        piece, strip = np.divmod(spread.astype(np.int64).reshape(count, channels).T.copy(), usable)
+        places = piece * length + (first + STRIP * strip) * channels + np.arange(channels)[:, None]
         mixed = places[np.arange(count) % channels, np.arange(count)]
         _read(*source_of(stream), mixed, channels, values := np.empty(count * STRIP, np.uint64))
         return cls(stream, channels, places, values)
