@@ -31,7 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--corpus", type=Path, metavar="DIR", help="real files, listed in DIR/peer-sizes.tsv")
     add("--weights", type=Path, metavar="FILE", help="a bf16 model.safetensors")
     add("--baseline", default="3bbf3bf", metavar="COMMIT", help="for release (default: 0.1.0)")
-    add("--effort", type=int, choices=(1, 2, 3), default=2, help="for corpus, weights and repeats")
+    add("--effort", type=int, choices=(1, 2, 3), default=2, help="for corpus, numbers and others")
     add("--repeats", type=int, default=5, metavar="N", help="take the best of N runs (default 5)")
     add("--max-mib", type=int, metavar="N", help="cap the size of the large made inputs")
     add("--only", default="", metavar="A,B", help="the corpus's families, or a suite's parts")

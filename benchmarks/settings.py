@@ -28,12 +28,17 @@ class Settings:
             raise SystemExit("this suite needs --corpus DIR")
         return self.corpus / name
 
-    def families(self, tables: str = "*-sizes.tsv") -> dict[str, list[dict[str, str]]]:
-        """The rows of the corpus's `tables` of files, for each family that `--only` leaves."""
+    def listed(self, tables: str) -> dict[str, list[dict[str, str]]]:
+        """The rows of the corpus's `tables` of files, by family."""
         listed: dict[str, list[dict[str, str]]] = {}
         for path in sorted(self.in_corpus(".").glob(tables)):
             for row in csv.DictReader(path.read_text().splitlines(), delimiter="\t"):
                 listed.setdefault(row["file"].partition("/")[0], []).append(row)
+        return listed
+
+    def families(self, tables: str = "*-sizes.tsv") -> dict[str, list[dict[str, str]]]:
+        """The same, for each family that `--only` leaves."""
+        listed = self.listed(tables)
         return {family: listed[family] for family in self.chosen(listed)}
 
     def chosen(self, names: Collection[str]) -> list[str]:
