@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from zarr.abc.codec import ArrayBytesCodec
@@ -13,10 +14,13 @@ from zarr.core.buffer import Buffer, NDBuffer
 
 import twopart
 from twopart.codecs.configuration import NAME, Configuration
+from twopart.container.workers import available_cores
 from twopart.errors import CorruptDataError, InputError, LimitError
 
 _From = TypeVar("_From")
 _To = TypeVar("_To")
+_CORES: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakKeyDictionary()
+"""More threads than cores would only take the GIL and the caches from each other."""
 
 
 async def _off_the_loop(
@@ -26,9 +30,11 @@ async def _off_the_loop(
     batch = list(chunks)
     if all(chunk is None for chunk, _ in batch):
         return [None] * len(batch)
-    return await asyncio.get_running_loop().run_in_executor(
-        None, lambda: [None if chunk is None else code(chunk, spec) for chunk, spec in batch]
-    )
+    loop = asyncio.get_running_loop()
+    async with _CORES.setdefault(loop, asyncio.Semaphore(available_cores())):
+        return await loop.run_in_executor(
+            None, lambda: [None if chunk is None else code(chunk, spec) for chunk, spec in batch]
+        )
 
 
 def _little(dtype: np.dtype[Any]) -> np.dtype[Any]:

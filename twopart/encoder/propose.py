@@ -93,7 +93,7 @@ def _for_trees(layouts: Sequence[Layout]) -> list[Layout]:
 def likeliest_trees(best: Candidate, layouts: Sequence[Layout], start: int) -> list[Candidate]:
     """Those that would show it, if trees suited the data better than the `best` numeric model."""
     same = _for_trees([best.layout, *(own for own in layouts if own.kind == best.layout.kind)])[0]
-    others = [own for own in layouts if own.element.width < 8] or [Layout(first=same.first)]
+    others = [own for own in layouts if own.element.width < 8]
     return [
         *(_candidate(same, start, best.indices, rest) for rest in _TREES),
         *(_candidate(layout, start, (), _TREES[0]) for layout in others),

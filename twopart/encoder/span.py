@@ -118,10 +118,6 @@ class Span:
         return {}
 
     @cached_property
-    def _hinted_layouts(self) -> list[Layout]:
-        return hinted_layouts(self.data, self.start, self.hints)
-
-    @cached_property
     def declared(self) -> list[Layout]:
         """The layouts of a hint that covers all of it, if the data seems to agree."""
         slack = constants.SHORTEST_SEGMENT
@@ -130,13 +126,14 @@ class Span:
             for own in self.hints
             if own.start < self.start + slack and own.stop > self.start + len(self) - slack
         ]
-        found = self._hinted_layouts if covering == self.hints else []
+        found = (
+            hinted_layouts(self.data, self.start, covering, True) if covering == self.hints else []
+        )
         return found and confirmed(found, self.data)
 
     @cached_property
     def layouts(self) -> list[Layout]:
-        found = detect_layouts(self.data, self.start, self.hints, self._hinted_layouts)
-        return [*found, *self.inherited]
+        return [*detect_layouts(self.data, self.start, self.hints), *self.inherited]
 
     def also_as(self, layout: Layout) -> "Span":
         """The same bytes, with one more layout to try if it is new."""

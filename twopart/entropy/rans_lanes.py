@@ -32,9 +32,10 @@ def _refill(state: Vector, pile: ConstU16, top: int) -> tuple[Vector, int]:
 
 @inline
 def take_symbol(
-    state: Vector, width: Vector, offset: Vector, lanes: Word, pile: ConstU16, top: int
+    state: Vector, entry: Vector, lanes: Word, pile: ConstU16, top: int
 ) -> tuple[Vector, int]:
-    """In the masked `lanes`, whose slots are `offset` past their symbols' starts."""
+    """In the masked `lanes`. An `entry` has a symbol's width, over how far into it the slot is."""
+    width, offset = (entry >> PRECISION) & (SLOTS - 1), entry & (SLOTS - 1)
     return _refill(where(lanes, width * (state >> PRECISION) + offset, state), pile, top)
 
 
@@ -62,8 +63,10 @@ def _spill(state: Vector, full: Word, pile: U16, top: int) -> tuple[Vector, int]
 
 @inline
 def put_symbol(
-    state: Vector, start: Vector, width: Vector, lanes: Word, pile: U16, top: int
+    state: Vector, entry: Vector, lanes: Word, pile: U16, top: int
 ) -> tuple[Vector, int]:
+    """In the masked `lanes`. An `entry` has a symbol's width, over its start."""
+    width, start = (entry >> PRECISION) & (SLOTS - 1), entry & (SLOTS - 1)
     state, top = _spill(state, lanes & ~((state >> (32 - PRECISION)) < width), pile, top)
     grown = state + divide(state, width) * (splat_group(np.uint32(SLOTS)) - width) + start
     return where(lanes, grown, state), top

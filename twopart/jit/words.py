@@ -130,6 +130,16 @@ def put(e: Emitter, array: Any, index: Any, value: Any) -> None:
     e.ir.store(value, e.address(array, index, value.type, 1), align=1)
 
 
+@operation(types.void, None, int64)
+def prefetch(e: Emitter, array: Any, index: Any) -> None:
+    """Start to fetch an element's cache line. It need not exist."""
+    data = e.context.make_array(e.types[0])(e.context, e.ir, array).data
+    # For reading, to be kept in all caches, and of data rather than code.
+    e.call(
+        "llvm.prefetch.p0", ir.VoidType(), e.ir.gep(data, [index]), *map(ir.IntType(32), (0, 3, 1))
+    )
+
+
 @operation(int64, None)
 def item_size(e: Emitter, array: Any) -> Any:
     """As a constant, which `array.itemsize` is not."""

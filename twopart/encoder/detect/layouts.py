@@ -110,9 +110,11 @@ def _of_bits(data: ConstU8, by_byte: F64, little: bool, hints: Sequence[Hint]) -
     return found
 
 
-def _hinted(hint: Hint, element: Element, data: ConstU8, first: int) -> list[Layout]:
+def _hinted(hint: Hint, element: Element, data: ConstU8, first: int, quickly: bool) -> list[Layout]:
     """A short last axis is channels. One that is a little longer may be channels or a row."""
-    totals = differences(data, min(element.width, 64), constants.LAG_REACH, constants.LAG_PLACES)
+    has_rows = max(hint.strides, default=0) > MAX_CHANNELS
+    reach = 1 if quickly and has_rows else constants.LAG_REACH
+    totals = differences(data, element.width, reach, constants.LAG_PLACES // (1 + quickly))
     last_axis = hint.strides[0] if hint.strides else lags.channels(totals)
     choices = [last_axis] * (last_axis <= MAX_CHANNELS)
     choices += [1] * (bool(hint.strides) and last_axis > 2 * lags.MOST_COLOURS)
@@ -137,14 +139,17 @@ def _past_headers(start: int, hints: Sequence[Hint]) -> int:
     return max([start, *(hint.first for hint in hints if hint.start < opening)])
 
 
-def hinted_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Layout]:
-    """Of whole bytes, for those at `start` in a file."""
+def hinted_layouts(
+    data: ConstU8, start: int, hints: Sequence[Hint], quickly: bool = False
+) -> list[Layout]:
+    """Of whole bytes, for those at `start` in a file. To do it `quickly`, lags are sought on a
+    smaller sample, and not at all beside declared rows."""
     first = _past_headers(start, hints)
     return [
         layout
         for hint in hints
         if hint.element and hint.element.width >= 8
-        for layout in _hinted(hint, hint.element, data[first - start :], first)
+        for layout in _hinted(hint, hint.element, data[first - start :], first, quickly)
     ]
 
 
@@ -171,12 +176,10 @@ def confirmed(hinted: list[Layout], data: ConstU8) -> list[Layout]:
     return [*hinted, Layout(Element(width // 2, little_endian), halves, layout.first)]
 
 
-def detect_layouts(
-    data: ConstU8, start: int, hints: Sequence[Hint], hinted: list[Layout]
-) -> list[Layout]:
-    """For the bytes at `start` in a file. The `hinted` layouts come first, and so win a tie."""
-    first = _past_headers(start, hints)
-    data, found = data[first - start :], list(hinted)
+def detect_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Layout]:
+    """For the bytes at `start` in a file. What a hint says comes first, and so wins a tie."""
+    found, first = hinted_layouts(data, start, hints), _past_headers(start, hints)
+    data = data[first - start :]
     by_byte, strips = (
         differences(data, 8, constants.LAG_REACH, constants.LAG_PLACES),
         strips_of(data),

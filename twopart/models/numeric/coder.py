@@ -15,7 +15,7 @@ from twopart.entropy.rans_lanes import (
     take_bits,
     take_symbol,
 )
-from twopart.jit.groups import GROUP, TILE, cast, ints, load_group, look_up_byte, shorts
+from twopart.jit.groups import GROUP, TILE, ints, load_group, look_up_byte, shorts
 from twopart.jit.kernel import (
     I32,
     I64,
@@ -33,7 +33,15 @@ from twopart.jit.vectors import store, where
 from twopart.jit.words import at, own_copy, put
 from twopart.models.numeric import step
 from twopart.models.numeric.settings import Settings
-from twopart.models.numeric.tokens import ABSENT, ESCAPE, FILL, TOKENS, parts_of, token_of
+from twopart.models.numeric.step import Group
+from twopart.models.numeric.tokens import (
+    ABSENT,
+    FILL,
+    TOKENS,
+    parts_of,
+    signed_residual,
+    token_of,
+)
 from twopart.models.numeric.wavefront import move_tiles, start_rows
 
 BY_ESCAPE = 1 << 31
@@ -74,61 +82,45 @@ def decode(
     """
     s = own_copy(settings)
     groups, here, channel = len(states) // GROUP, step.clear(s, values, errors), 0
+    only_context = contexts[0]
     start_rows(s, rows)
     for first_step in range(0, steps, TILE):
         here = step.with_room(s, values, errors, here)
         for row in range(0, TILE * groups, groups):
-            own = (channel + s.channels * (first_step < s.opening)) * s.listed
-            for group in range(groups):
-                lane, first, place = GROUP * group, s.listed * group, here + GROUP * group
-                scale, flags = step.scale_and_flags(s, offsets, first, errors, place)
-                total = step.weighted_sum(s, offsets, first, weights, own, values, place)
-                if s.has_own_flags:
-                    flags |= step.own_flags(s, total)
-                context = look_up_byte(contexts, step.cell_of(s, scale, flags))
-                store(
-                    entries, lane, (context << PRECISION) | (load_group(states, lane) & (SLOTS - 1))
-                )
-                store(errors, place, scale)
-                store(
-                    tiles,
-                    GROUP * row + lane,
-                    step.prediction(s, offsets, first, values, place, total),
-                )
+            own = step.weights_at(s, first_step, channel)
+            for index in range(groups):
+                group = Group(offsets, s.listed * index, values, errors, here + GROUP * index)
+                guess, flags = step.predict(s, group, weights, own)
+                store(tiles, GROUP * (row + index), guess)
+                slot = load_group(states, GROUP * index) & (SLOTS - 1)
+                if s.has_scale:
+                    scale, cell = step.scale_and_cell(s, group, flags)
+                    store(errors, group.place, scale)
+                    slot |= look_up_byte(contexts, cell) << PRECISION
+                else:
+                    slot |= only_context << PRECISION
+                store(entries, GROUP * index, slot)
             _gather(slots, entries)
-            for group in range(groups):
-                entry, state = load_group(entries, GROUP * group), load_group(states, GROUP * group)
-                mask, width = (
-                    at(masks, first_step * groups + row + group),
-                    (entry >> PRECISION) & (SLOTS - 1),
-                )
-                state, top = take_symbol(state, width, entry & (SLOTS - 1), mask, pile, top)
-                store(states, GROUP * group, state)
-            for group in range(groups):
-                lane, first, place = GROUP * group, s.listed * group, here + GROUP * group
-                mask, guess = (
-                    at(masks, first_step * groups + row + group),
-                    load_group(tiles, GROUP * row + lane),
-                )
+            for index in range(groups):
+                lane, mask = GROUP * index, at(masks, first_step * groups + row + index)
+                entry = load_group(entries, lane)
+                state, top = take_symbol(load_group(states, lane), entry, mask, pile, top)
+                store(states, lane, state)
+            for index in range(groups):
+                lane, mask = GROUP * index, at(masks, first_step * groups + row + index)
+                group = Group(offsets, s.listed * index, values, errors, here + lane)
                 token = shorts(load_group(entries, lane) >> (2 * PRECISION))
-                high, count = parts_of(s, token)
+                guess, (high, count) = load_group(tiles, GROUP * row + lane), parts_of(s, token)
                 count = ints(where(mask, count, 0))
                 raw, state, top = take_bits(load_group(states, lane), count, guess, pile, top)
                 store(states, lane, state)
-                magnitude = (cast(high, raw) << cast(count, raw)) | raw
-                escaped = mask & ~(token != ESCAPE)
-                negative = token & 1 > 0
-                if escaped:
-                    magnitude = where(escaped, raw >> 1, magnitude)
-                    negative &= ~escaped | (raw & 1 > 0)
-                    token = where(escaped, token_of(s, raw), token)
-                value = (guess + where(negative, magnitude ^ -1, magnitude)) & s.ones
+                token, residual = signed_residual(s, mask, token, high, count, raw)
+                value = (guess + residual) & s.ones
                 stored = where(token != FILL, step.stored_form(s, value), s.fill)
                 store(tiles, GROUP * row + lane, stored)
-                error = step.error_of(s, load_group(errors, place), token)
-                step.remember(
-                    s, offsets, first, values, errors, place, mask, token, guess, value, error
-                )
+                step.keep_value(s, group, mask, token, guess, value)
+                if s.has_scale:
+                    step.keep_error(s, group, mask, token, load_group(errors, group.place))
             here += s.stride
             channel = channel + 1 if channel + 1 < s.channels else 0
         move_tiles(s, first_step, rows, tiles, out, True)
@@ -165,28 +157,26 @@ def find_residuals(
         move_tiles(s, first_step, rows, tiles, data, False)
         done = max(len(marks) - (end - first_step) * groups * GROUP, 0)
         for row in range(0, TILE * groups, groups):
-            own = (channel + s.channels * (first_step < s.opening)) * s.listed
-            for group in range(groups):
-                lane, first, place = GROUP * (row + group), s.listed * group, here + GROUP * group
-                total = step.weighted_sum(s, offsets, first, weights, own, values, place)
-                guess = step.prediction(s, offsets, first, values, place, total)
-                stored = load_group(tiles, lane)
+            own = step.weights_at(s, first_step, channel)
+            for index in range(groups):
+                lane, mask = GROUP * (row + index), at(masks, first_step * groups + row + index)
+                group = Group(offsets, s.listed * index, values, errors, here + GROUP * index)
+                (guess, flags), stored = (
+                    step.predict(s, group, weights, own),
+                    load_group(tiles, lane),
+                )
                 value = step.ordinal(s, stored)
                 residual = step.zigzag(s, value - guess)
-                token = token_of(s, residual)
+                mark = token = token_of(s, residual)
                 if s.has_fill:
-                    token = where(stored != s.fill, token, FILL)
-                scale, flags = step.scale_and_flags(s, offsets, first, errors, place)
-                if s.has_own_flags:
-                    flags |= step.own_flags(s, total)
-                mask = at(masks, first_step * groups + row + group)
+                    mark = token = where(stored != s.fill, token, FILL)
+                step.keep_value(s, group, mask, token, guess, value)
+                if s.has_scale:
+                    scale, cell = step.scale_and_cell(s, group, flags)
+                    step.keep_error(s, group, mask, token, scale)
+                    mark |= cell << 8
                 store(residuals, done + lane, residual)
-                mark = (step.cell_of(s, scale, flags) << 8) | token
                 store(marks, done + lane, where(mask, mark, ABSENT))
-                error = step.error_of(s, scale, token)
-                step.remember(
-                    s, offsets, first, values, errors, place, mask, token, guess, value, error
-                )
             here += s.stride
             channel = channel + 1 if channel + 1 < s.channels else 0
 
@@ -223,12 +213,9 @@ def encode(
                 state, top = put_bits(load_group(states, lane), raw, ints(count), pile, top)
                 store(states, lane, state)
             for lane in range(breadth - GROUP, -1, -GROUP):
-                entry, present = (
-                    load_group(entries, row + lane),
-                    load_group(marks, first + row + lane) != ABSENT,
-                )
-                start, width = entry & (SLOTS - 1), (entry >> PRECISION) & (SLOTS - 1)
-                state, top = put_symbol(load_group(states, lane), start, width, present, pile, top)
+                entry, state = load_group(entries, row + lane), load_group(states, lane)
+                present = load_group(marks, first + row + lane) != ABSENT
+                state, top = put_symbol(state, entry, present, pile, top)
                 store(states, lane, state)
     return top
 

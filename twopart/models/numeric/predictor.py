@@ -143,6 +143,7 @@ class Scale(NamedTuple):
             by_neighbour[neighbour] |= (clue < Clue.QUARTER) << bit
         return dict(
             zip(_IF_CLUE, by_clue, strict=True),
+            has_scale=any(self.weights) or bool(self.flags),
             has_own_flags=any(by_clue[Clue.QUARTER :]),
             flags_from=by_neighbour,
             scale_weights=[min(weight << 12, 0xFFFF) for weight in self.weights],

@@ -38,6 +38,7 @@ _FIELDS = [
     ),
     "largest_token",  # That an error can hold.
     "first_error",  # What is read before the first element.
+    "has_scale",  # If not, every element is in the first cell.
     "has_own_flags",
     # The flags that each `Clue` sets.
     *("if_negative", "if_exact", "if_filled", "if_quarter", "if_half", "if_falling"),

@@ -2,10 +2,11 @@
 
 There are two histories. `values` has the elements, mapped to unsigned integers in order of size.
 `errors` has a running mean of the tokens in 12 bits, over four flags that describe the element.
-
-A group's neighbours are listed in `offsets` from `first` on: two that padding copies, four for the
-scale, and then the predictor's taps.
 """
+
+from typing import NamedTuple
+
+import numpy as np
 
 from twopart.jit.groups import (
     GROUP,
@@ -33,6 +34,28 @@ TAPS_AT_ONCE = 4
 _LANES = u64((1 << GROUP) - 1)
 
 
+class Group(NamedTuple):
+    """Some lanes at one step."""
+
+    offsets: I64
+    first: int
+    """Where `offsets` lists its neighbours: those of padding, of the scale, and the taps."""
+    values: Varied
+    errors: U16
+    place: int
+    """In both histories."""
+
+
+@inline
+def _value(group: Group, neighbour: int) -> Vector:
+    return load_group(group.values, group.place + at(group.offsets, group.first + neighbour))
+
+
+@inline
+def _error(group: Group, neighbour: int) -> Vector:
+    return load_group(group.errors, group.place + at(group.offsets, group.first + neighbour))
+
+
 @inline
 def ordinal(s: Record, stored: Vector) -> Vector:
     if s.is_big_endian:
@@ -53,96 +76,75 @@ def stored_form(s: Record, value: Vector) -> Vector:
 
 
 @inline
-def weighted_sum(
-    s: Record, offsets: I64, first: int, weights: Varied, own: int, values: Varied, here: int
-) -> Vector:
-    """The channel's `weights` start at `own`, with its bias."""
+def weights_at(s: Record, step: int, channel: int) -> int:
+    """Where a channel's weights start, with its bias."""
+    first: int = (channel + s.channels * (step < s.opening)) * s.listed
+    return first
+
+
+@inline
+def predict(s: Record, group: Group, weights: Varied, own: int) -> tuple[Vector, Vector]:
+    """The prediction, and the flags that it sets. The channel's weights start at `own`."""
     total, tap = splat_group(at(weights, own)), FIRST_TAP
     # A loop with a count would be unrolled again, at a cost that so few turns do not repay.
-    while at(offsets, first + tap):
+    while at(group.offsets, group.first + tap):
         for each in range(tap, tap + TAPS_AT_ONCE):
-            total += load_group(values, here + at(offsets, first + each)) * at(weights, own + each)
+            total += _value(group, each) * at(weights, own + each)
         tap += TAPS_AT_ONCE
-    return total
+    guess, flags = signed_shift(total, s.fraction_bits), splat_group(np.uint16(0))
+    if s.has_own_flags:
+        fraction = shorts((total << 2) >> s.fraction_bits)
+        flags = where((total << 1) >> 1 != total, flags | s.if_falling, flags)
+        flags = where(fraction & 2 > 0, flags | s.if_half, flags)
+        flags = where(fraction & 1 > 0, flags | s.if_quarter, flags)
+    return guess + _value(group, FIRST_TAP) if tap > FIRST_TAP else guess + s.start, flags
 
 
 @inline
-def prediction(
-    s: Record, offsets: I64, first: int, values: Varied, here: int, total: Vector
-) -> Vector:
-    change, base = signed_shift(total, s.fraction_bits), at(offsets, first + FIRST_TAP)
-    return change + load_group(values, here + base) if base else change + s.start
-
-
-@inline
-def scale_and_flags(
-    s: Record, offsets: I64, first: int, errors: U16, here: int
-) -> tuple[Vector, Vector]:
-    scale = flags = load_group(errors, here) & 0
+def scale_and_cell(s: Record, group: Group, flags: Vector) -> tuple[Vector, Vector]:
+    """A cell is what the context tree asks about: the scale's bucket, over the flags."""
+    scale = zeros = splat_group(np.uint16(0))
     for tap in range(SCALE_TAPS):
-        error = load_group(errors, here + at(offsets, first + PADS + tap))
-        scale += mulhi16(error, (error & 0) + s.scale_weights[tap])
+        error = _error(group, PADS + tap)
+        scale += mulhi16(error, zeros + s.scale_weights[tap])
         flags |= error & s.flags_from[tap]
-    return scale, flags
+    bucket = mulhi16(maximum(scale, s.floor) - s.floor, zeros + s.zoom)
+    return scale, (minimum(bucket, BUCKETS - 1) << FLAGS) | flags
 
 
 @inline
-def own_flags(s: Record, total: Vector) -> Vector:
-    fraction = shorts((total << 2) >> s.fraction_bits)
-    flags = where((total << 1) >> 1 != total, (fraction & 0) + s.if_falling, 0)
-    flags = where(fraction & 2 > 0, flags | s.if_half, flags)
-    return where(fraction & 1 > 0, flags | s.if_quarter, flags)
+def _keep(s: Record, group: Group, history: Varied, masks: Word, vector: Vector) -> None:
+    """Padding copies a neighbour. `masks` are the wavefront's."""
+    if s.skew > 0 and masks != _LANES:
+        left = load_group(history, group.place + at(group.offsets, group.first))
+        above = load_group(history, group.place + at(group.offsets, group.first + 1))
+        vector = where(masks, vector, where(masks >> GROUP, left, above))
+    store(history, group.place, vector)
+    if s.skew > 0 and group.first == 0:
+        store(history, group.place + s.again, vector)
 
 
 @inline
-def cell_of(s: Record, scale: Vector, flags: Vector) -> Vector:
-    """What the context tree asks about: the scale's bucket, over the flags."""
-    bucket = mulhi16(maximum(scale, s.floor) - s.floor, (scale & 0) + s.zoom)
-    return (minimum(bucket, BUCKETS - 1) << FLAGS) | flags
+def keep_value(
+    s: Record, group: Group, masks: Word, token: Vector, guess: Vector, value: Vector
+) -> None:
+    """A stand-in takes the place of a fill value, so that predictions step over it."""
+    if s.has_fill > 0 or (token < FILL + 1) > 0:
+        a, b = _value(group, PADS), _value(group, PADS + 1)
+        value = where(
+            token != FILL, value, guess & s.ones if s.bridges else (a & b) + ((a ^ b) >> 1)
+        )
+    _keep(s, group, group.values, masks, value)
 
 
 @inline
-def error_of(s: Record, scale: Vector, token: Vector) -> Vector:
+def keep_error(s: Record, group: Group, masks: Word, token: Vector, scale: Vector) -> None:
     size = minimum((token - ZERO_TOKEN) & 255, s.largest_token) << s.gain
     error = (scale - (scale >> s.memory) + (size >> s.memory)) & -(1 << FLAGS)
     error = where(token & 1 > 0, error | s.if_negative, error)
     error = where(token != ZERO_TOKEN, error, error | s.if_exact)
-    return where(token != FILL, error, (scale & -(1 << FLAGS)) | s.if_filled)
-
-
-@inline
-def remember(
-    s: Record,
-    offsets: I64,
-    first: int,
-    values: Varied,
-    errors: U16,
-    here: int,
-    masks: Word,
-    token: Vector,
-    guess: Vector,
-    value: Vector,
-    error: Vector,
-) -> None:
-    """Add a group to the histories.
-
-    Stand-ins take the place of a fill value and of padding, so that predictions step over them.
-    """
-    if s.has_fill > 0 or (token < FILL + 1) > 0:
-        a = load_group(values, here + at(offsets, first + PADS))
-        b = load_group(values, here + at(offsets, first + PADS + 1))
-        stand_in = guess & s.ones if s.bridges else (a & b) + ((a ^ b) >> 1)
-        value = where(token != FILL, value, stand_in)
-    if s.skew > 0 and masks != _LANES:
-        left, above = here + at(offsets, first), here + at(offsets, first + 1)
-        copied = where(masks >> GROUP, load_group(values, left), load_group(values, above))
-        other = where(masks >> GROUP, load_group(errors, left), load_group(errors, above))
-        value, error = where(masks, value, copied), where(masks, error, other)
-    store(values, here, value)
-    store(errors, here, error)
-    if s.skew > 0 and first == 0:
-        store(values, here + s.again, value)
-        store(errors, here + s.again, error)
+    error = where(token != FILL, error, (scale & -(1 << FLAGS)) | s.if_filled)
+    _keep(s, group, group.errors, masks, error)
 
 
 @inline

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twopart.jit.groups import bit_length, cast, ints, shorts
-from twopart.jit.kernel import I64, inline
+from twopart.jit.kernel import I64, Word, inline
 from twopart.jit.vectors import Vector, maximum, where
 from twopart.models.numeric.settings import Record
 
@@ -57,3 +57,17 @@ def parts_of(s: Record, token: Vector) -> tuple[Vector, Vector]:
     exponent = maximum(magnitude >> s.mantissa_bits, 1) - 1
     count = where(token > ESCAPE, exponent + s.raw_bits, token * s.width)
     return magnitude - (exponent << s.mantissa_bits), count
+
+
+@inline
+def signed_residual(
+    s: Record, lanes: Word, token: Vector, high: Vector, count: Vector, raw: Vector
+) -> tuple[Vector, Vector]:
+    """The token that it would have had, if it came by an escape; and the residual itself."""
+    magnitude, negative = (cast(high, raw) << cast(count, raw)) | raw, token & 1 > 0
+    escaped = lanes & ~(token != ESCAPE)
+    if escaped:
+        magnitude = where(escaped, raw >> 1, magnitude)
+        negative &= ~escaped | (raw & 1 > 0)
+        token = where(escaped, token_of(s, raw), token)
+    return token, where(negative, magnitude ^ -1, magnitude)

@@ -17,7 +17,7 @@ import numpy as np
 from twopart.jit.groups import GROUP, TILE, load_row, read_elements, transpose, write_elements
 from twopart.jit.kernel import I64, U64, ConstU8, Varied, brief_kernel, inline
 from twopart.jit.vectors import store
-from twopart.jit.words import ONE, at, item_size, put, trailing_zeros
+from twopart.jit.words import ONE, at, item_size, prefetch, put, trailing_zeros
 from twopart.models.numeric.settings import Record, Settings, settings
 
 MAX_LANES = 4 * GROUP
@@ -163,6 +163,8 @@ def _move_whole(
         if step <= at(rows, 3 * lane) - TILE:
             place, index = turned + TILE * (lane - first), at(rows, 3 * lane + 1) + step
             _move(tiles, place, data, index, size, (1 << TILE) - 1, out)
+            # There are more streams than the CPU will follow by itself.
+            prefetch(data, (index + 2 * TILE) * size)
         else:
             others |= 1 << (lane - first)
     return others

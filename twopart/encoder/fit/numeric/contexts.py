@@ -24,9 +24,9 @@ def first_scale(geometry: Geometry, length: int, linear: Linear, pairs: int) -> 
     channels, row, lags, _ = geometry
     gain = min(max((127 // max(pairs - 1, 1)).bit_length() - 1, 0), MAX_GAIN)
     weights_of = dict(zip(linear.lags.tolist(), linear.weights[0].tolist(), strict=True))
-    far = [lag for lag in lags if 2 * row < lag < min(5 * length // 8, MAX_LAG)]
+    far = [lag for lag in lags if lag > 2 * row and weights_of.get(lag, 0) > 0]
     if 2 * channels < row < min(length // 2, MAX_LAG - channels):
-        last = max(far, key=lambda lag: weights_of.get(lag, 0), default=row + channels)
+        last = max(far, key=weights_of.__getitem__, default=row + channels)
         near, weights = (channels, row, row - channels, last), (5, 5, 3, 3)
     else:
         near, weights = (
@@ -88,11 +88,16 @@ def with_contexts(scan: Scan, stream: Stream, size: int, time_price: float) -> S
 
     # The first pass shows where the scales lie.
     tree, sample = tried(scan, scan.scale._replace(flags=sets.pop(0)))
-    if len(tree.leaves) == 1 and sample.scale == 1:
+    is_uniform = len(tree.leaves) == 1
+    if is_uniform and sample.scale == 1:
         return scan
-    tree, sample = with_memory(sample, constants.FIRST_MEMORY)
+    tree, sample = with_memory(
+        sample, constants.MEMORIES[0][0] if is_uniform else constants.FIRST_MEMORY
+    )
+    if is_uniform and len(tree.leaves) == 1 and scan.fill is None:
+        return replace(scan, scale=sample.zoomed()._replace(flags=()))
     for memories in constants.MEMORIES:
-        for memory in memories:
+        for memory in (own for own in memories if own != sample.scan.scale.memory):
             rival = with_memory(sample, memory)
             if rival[0].bits_by_scale >= tree.bits_by_scale:
                 break

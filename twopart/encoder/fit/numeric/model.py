@@ -20,7 +20,7 @@ from twopart.encoder.price import Cost, sent
 from twopart.jit.groups import GROUP
 from twopart.jit.kernel import I64
 from twopart.models.numeric.model import Numeric
-from twopart.models.numeric.predictor import MAX_LAG, MAX_TAPS, Linear
+from twopart.models.numeric.predictor import MAX_LAG, MAX_TAPS, Linear, Scale
 from twopart.models.numeric.residuals import Scan
 from twopart.models.numeric.wavefront import MAX_LANES, Wavefront, suits_rows
 from twopart.stream import Order, Stream
@@ -127,10 +127,15 @@ class _NumericFit:
         a_tap = constants.WEIGHT_BITS * self.trial.layout.geometry.channels / self._count
         return min(self.choices, key=lambda own: own.estimate.bits + a_tap * own.taps / 2)
 
+    @property
+    def estimated_bits(self) -> float:
+        """Of part two."""
+        return self._chosen.estimate.bits * self._count + 1
+
     @cached_property
     def _time_price(self) -> float:
         """Among its own settings, this model values time more: speed is what it is for."""
-        return constants.HASTE * self.trial.time_price(self._chosen.estimate.bits * self._count + 1)
+        return constants.HASTE * self.trial.time_price(self.estimated_bits)
 
     @cached_property
     def _front(self) -> tuple[Cost, Wavefront]:
@@ -199,7 +204,9 @@ class _NumericFit:
             # must fit in a word, even for a step twice as large as most.
             steps, weighted = (own.estimate for own in self.choices[1:3])
             precisions = range(int(steps.bits - weighted.bits) + 6, word - 2 - steps.top)
-            return self.fitted.linear(self._count, tap_bits, precisions, front)
+            return self.fitted.linear(
+                self._count, tap_bits, precisions, front, self.trial.layout.geometry.row
+            )
         return Linear(
             start, np.zeros(1, np.int64), np.full(taps, channels), np.zeros((1, taps), np.int64)
         )
@@ -235,10 +242,13 @@ class _NumericFit:
     def _with_tables(self, scan: Scan) -> Code:
         sample = Sample.of(scan, self.stream, self._sample_size(constants.TABLE_SAMPLE))
         tree = sample.tree(self._time_price)
+        if len(tree.leaves) == 1:  # Then the decoder need not work out a scale.
+            scan = replace(scan, scale=Scale(scan.scale.lags, (0, 0, 0, 0)))
         model, bits = sent(Numeric(scan, tree.tables()), self.stream.element)
         # Tables fitted on a sample do a little worse on the rest.
         misled = 1.44 * np.count_nonzero(tree.leaves) * (sample.scale - 1)
-        return _code(model, self.stream, sample, bits + misled)
+        realism = (tree.bits + sample.raw_bits()) * sample.scale / self.estimated_bits
+        return _code(model, self.stream, sample, bits + misled, realism)
 
     @cached_property
     def _code(self) -> Code:
@@ -251,33 +261,37 @@ class _NumericFit:
     def like(self, earlier: Scan) -> Code:
         """With new weights and tables, but the `earlier` scale if that still suits the tokens."""
         scan = self._scan()
-        if (scan.tokens, scan.scale.gain, scan.fill) != (
-            earlier.tokens,
-            earlier.scale.gain,
-            earlier.fill,
-        ):
+        suits = [(own.tokens, own.scale.gain, own.fill) for own in (scan, earlier)]
+        if suits[0] != suits[1] or not any(earlier.scale.weights):
             return self._code
         return self._with_tables(replace(scan, scale=earlier.scale))
 
 
-def _code(model: Numeric, stream: Stream, sample: Sample, extra_bits: float) -> Code:
+def _code(
+    model: Numeric, stream: Stream, sample: Sample, extra_bits: float, realism: float
+) -> Code:
+    """`realism` is the length of the data that the model was fitted to, over its estimate."""
     scan, front = model.scan, model.scan.wavefront(stream.length)
-    bits = (
-        model.ideal_bits(sample.counts) * sample.scale + stream.records * front.lanes * _STATE_BITS
-    )
+    bits = model.ideal_bits(sample.counts) * sample.scale + extra_bits
+    bits += stream.records * front.lanes * _STATE_BITS
     time = stream.records * _nanoseconds(front, stream.element.width, len(scan.linear.lags))
-    reuse = partial(_as_it_is, model), partial(_refitted, scan)
-    return Code(Pipeline(model), [], [stream], Cost(bits + extra_bits, time), reuse)
+    reuse = partial(_as_it_is, model, realism), partial(_refitted, model, realism)
+    return Code(Pipeline(model), [], [stream], Cost(bits, time), reuse)
 
 
-def _as_it_is(model: Numeric, stream: Stream, trial: Trial) -> Fit | None:
-    """Priced by its ideal length, on the sample that `_refitted` sees."""
-    if not stream.length:
+def _as_it_is(model: Numeric, realism: float, stream: Stream, trial: Trial) -> Fit | None:
+    """Priced by its ideal length on a sample. The trial remembers that."""
+    if stream.length and model not in trial.steps:
+        sample = Sample.of(model.scan, stream, constants.TABLE_SAMPLE * trial.budget)
+        trial.steps[model] = Finished(_code(model, stream, sample, 0, realism))
+    fit: Fit | None = trial.steps.get(model)
+    return fit
+
+
+def _refitted(model: Numeric, realism: float, stream: Stream, trial: Trial) -> Fit | None:
+    """None unless an estimate shows that this may gain what it takes in time."""
+    fit, before = fit_numeric(stream, trial), _as_it_is(model, realism, stream, trial)
+    share = 1 - constants.WORTH_A_REFIT * trial.effort.time_share
+    if not (fit and before) or realism * fit.estimated_bits > share * before.cost.bits:
         return None
-    sample = Sample.of(model.scan, stream, constants.TABLE_SAMPLE * trial.budget)
-    return Finished(_code(model, stream, sample, 0))
-
-
-def _refitted(earlier: Scan, stream: Stream, trial: Trial) -> Fit | None:
-    fit = fit_numeric(stream, trial)
-    return fit and Finished(fit.like(earlier))
+    return Finished(fit.like(model.scan))

@@ -15,7 +15,7 @@ from twopart.jit.kernel import F64, I64, U64, ConstVaried, inline, kernel, reord
 from twopart.jit.logarithm import log2
 from twopart.jit.scratch import borrowed
 from twopart.jit.words import at, i64, put
-from twopart.models.numeric.predictor import MAX_FRACTION_BITS, MAX_WEIGHT, Linear
+from twopart.models.numeric.predictor import MAX_FRACTION_BITS, MAX_TAPS, MAX_WEIGHT, Linear
 from twopart.models.numeric.wavefront import PADDING, Wavefront
 
 _MOST_ROUNDS = 8
@@ -281,7 +281,9 @@ class Regression:
         loss = float(np.log2(np.abs(matrices[:, 0] / self._matrices[:, 0])).mean()) / 2
         return max(loss - self.overfit * count / self._size, 0.0)
 
-    def linear(self, count: float, tap_bits: float, precisions: range, front: Wavefront) -> Linear:
+    def linear(
+        self, count: float, tap_bits: float, precisions: range, front: Wavefront, row: int
+    ) -> Linear:
         """For `count` elements. A tap must save `tap_bits` on each, beside its own part one.
 
         The weights have one of the `precisions`, in bits, or else the greatest below them.
@@ -292,7 +294,13 @@ class Regression:
             np.ones(self._size, np.int64),
         )
         matrices = self._matrices.copy()
-        _prune(matrices.ravel(), tap_bits + least, misses(front, lags), kept)
+        # A long history is slow, and needs an opening, so far taps must gain more, together.
+        barred, far = (
+            misses(front, lags),
+            (lags > constants.NEAR_ROWS * max(row, channels * MAX_TAPS)).astype(np.int64),
+        )
+        barred |= far * (self.loss_without(far) < constants.FAR_TAPS * tap_bits + least)
+        _prune(matrices.ravel(), tap_bits + least, barred, kept)
         # Rounding should move a weight less than its standard error does.
         diagonal = np.abs(matrices[:, :: self._size + 1])
         doubt = (diagonal[:, :-2] * diagonal[:, :1])[:, 1:][:, kept[1:-2] > 0].min(initial=1.0)
