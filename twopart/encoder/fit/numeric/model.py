@@ -149,9 +149,9 @@ class _NumericFit:
 
         @cache
         def lost_by(has_rows: bool) -> float:
-            """Bits: for each stretch, which starts with no neighbours and no scale; or for all
+            """Bits: for each stretch, which starts with no neighbours; or for all
             rows."""
-            lost = min(reach, 3 * channels) * (plain - bits + 2) + constants.BLIND_SCALE * row
+            lost = min(reach, 3 * channels) * (plain - bits + 2)
             if has_rows:
                 lost = (length / row * channels + row) * without_taps
             if len(lags) > 1:
@@ -163,8 +163,9 @@ class _NumericFit:
         options, most = [], constants.ROUNDING_SHARE * bits * length / _STATE_BITS + 2
         for lanes in (own for own in _LANES if own <= most):
             front = Wavefront.of(length, lanes, channels, 0)
+            lost = min(lost_by(False), front.row * (plain - bits + 1))
             options.append(
-                (front.lanes * min(lost_by(False), front.row * (plain - bits + 1)), front)
+                (front.lanes * (lost + constants.BLIND_SCALE * min(row, front.row)), front)
             )
             if 0 < row <= min(length // lanes, MAX_LAG) and suits_rows(lanes, row, channels):
                 front = Wavefront.of(length, lanes, channels, row)
@@ -242,8 +243,9 @@ class _NumericFit:
     def _with_tables(self, scan: Scan) -> Code:
         sample = Sample.of(scan, self.stream, self._sample_size(constants.TABLE_SAMPLE))
         tree = sample.tree(self._time_price)
-        if len(tree.leaves) == 1:  # Then the decoder need not work out a scale.
-            scan = replace(scan, scale=Scale(scan.scale.lags, (0, 0, 0, 0)))
+        # With one context, the decoder need not work out a scale.
+        if tree.gain * sample.scale <= self._time_price * constants.NS_A_SCALE * self._count:
+            scan, tree = replace(scan, scale=Scale(scan.scale.lags, (0, 0, 0, 0))), tree.stump()
         model, bits = sent(Numeric(scan, tree.tables()), self.stream.element)
         # Tables fitted on a sample do a little worse on the rest.
         misled = 1.44 * np.count_nonzero(tree.leaves) * (sample.scale - 1)

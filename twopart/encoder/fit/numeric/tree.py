@@ -74,8 +74,8 @@ def _grow(
 
     `counts` has a row for each cell, and `by_cell` its total. A table costs `leaf_bits`, and
     `entry_bits` for each token in it. `gains` gets what each flag's splits have saved; then the
-    length that is left; and the length by buckets alone. `sums` and `stack` are room. Returns 0 if
-    there would be too many leaves.
+    length that is left; the length by buckets alone; and all that splits have saved. `sums` and
+    `stack` are room. Returns 0 if there would be too many leaves.
     """
     stack[0], height, nodes, found, none = ALL_CELLS, 1, 0, 0, (FLAGS + BUCKETS) * size
     while height:
@@ -103,7 +103,7 @@ def _grow(
             return 0
         else:
             stack[height], stack[height - 1] = branches(cells, best)
-            height += 1
+            height, gains[FLAGS + 2] = height + 1, gains[FLAGS + 2] + most
             if best <= FLAGS:
                 gains[best - 1] += most - leaf_bits
     return found
@@ -118,6 +118,8 @@ class Tree(NamedTuple):
     """Of the sample's tokens and its share of the tables, without their raw bits."""
     bits_by_scale: float
     """The same with a table for each bucket, whatever the flags."""
+    gain: float
+    """Over a single table."""
 
     @classmethod
     def grown(cls, counts: Counts, scale: float, time_price: float) -> "Tree":
@@ -134,7 +136,7 @@ class Tree(NamedTuple):
             (constants.TABLE_BITS + time_price * constants.NS_A_TABLE) / scale + 1,
         )
         while True:
-            gains, room = np.zeros(FLAGS + 2), (sums, stack, nodes, leaves.ravel())
+            gains, room = np.zeros(FLAGS + 3), (sums, stack, nodes, leaves.ravel())
             if found := _grow(
                 counts.cells.ravel(), counts.by_cell, size, entry_bits, least, *room, gains
             ):
@@ -145,6 +147,12 @@ class Tree(NamedTuple):
                     *gains[FLAGS:].tolist(),
                 )
             least *= 3
+
+    def stump(self) -> "Tree":
+        leaf = self.leaves.sum(axis=0, keepdims=True)
+        return self._replace(
+            nodes=np.array([LEAF]), leaves=leaf, bits=self.bits + self.gain, gain=0.0
+        )
 
     def tables(self) -> Tables:
         """A root's standard error is ½, for which steps of √3 are the best."""
