@@ -170,6 +170,8 @@ class _NumericFit:
             if 0 < row <= min(length // lanes, MAX_LAG) and suits_rows(lanes, row, channels):
                 front = Wavefront.of(length, lanes, channels, row)
                 options.append((lost_by(True), front))
+        least = min(lost for lost, _ in options)
+        options = [own for own in options if own[0] <= least + constants.MOST_FOR_LANES * bits * length]
         costs = [
             (
                 Cost(
