@@ -35,6 +35,22 @@ NS_A_SORTED_BYTE = 5.0
 """Undoing the block sort, which is mostly cache misses."""
 NS_A_MATCH = 150.0
 """Reading and copying an LZ match; most of it is its three numbers in part one."""
+NS_A_GROUP = 33.0
+"""A step of 32 lanes of the numeric model."""
+NS_A_TAP = 1.0
+"""What each tap of the predictor adds to that."""
+WIDE_WORDS = 1.6
+"""The step takes this many times as long on 64-bit elements."""
+NS_A_WAIT = 28.0
+"""The wait between those steps, which all groups of lanes share."""
+NS_A_SCALE = 0.25
+"""Working out an element's scale, which a single context does without."""
+NS_A_RECORD = 10000.0
+"""Setting the numeric model's lanes up for a record."""
+NS_A_TABLE = 8000.0
+"""Building one context's table of tokens."""
+NS_A_NUMBER = 80.0
+"""Reading one number of that table from part one."""
 
 # Successive halving.
 
@@ -68,6 +84,12 @@ DRIFT = 0.12
 """Frames of one kind differ by less than this share, so a greater change means a new search."""
 PLACED_ELEMENTS = 4096
 """Records up to this long are offered each element's place. More places cannot be learned."""
+SURPRISE = 1.15
+"""A finalist that is this many times its estimate was misjudged, so the others race again."""
+TREES_LEARN = 0.25
+"""The share that trees may yet gain on larger samples, over numbers that are only guessed."""
+WORTH_A_REFIT = 6
+"""Times the effort's share of time: what new weights must promise a later frame."""
 
 # Segmentation.
 
@@ -97,6 +119,8 @@ SEGMENT_BITS = 200
 """A segment's header and the fixed fields of its part one, with a margin."""
 SHORTEST_SEGMENT = 128
 """Bytes. Less than this is cheaper left loose, as a .npy header is, than given a model."""
+NUMERIC_CUT = 0.04
+"""The share that a cut in numbers must gain. Each side then needs a search of its own."""
 
 # Detecting layouts.
 
@@ -145,6 +169,8 @@ FIRST_PIECE = 1 << 15
 """Bytes on which a sort or LZ is first tried. Text shows its gain on as few as these."""
 PATIENCE = 7
 """The match finder's step grows by one for each 2⁷ bytes without a match."""
+WORTH_LEAVING_LANES = 0.03
+"""The share that repeats in numbers must promise, since the literals lose their rows."""
 
 # Which offsets are offered to a tree. The element before has a remoteness of 1.
 
@@ -199,54 +225,89 @@ BYTES_A_LANE = 700
 
 LAGS_A_BUDGET = 0.42
 """Times the budget's cube root: the lags offered, since a fit's time is cubic in them."""
-POINTS_A_ROOT = 10
 WEIGHT_BITS = 16
 """What a weight costs in part one."""
 FEWER_STEPS = 8
 """A plain difference is tried if steps have this many times fewer distinct values than elements."""
+POINTS_A_ROOT = 10
+"""Times the budget's root: the points that a predictor is fitted on."""
 POINTS_A_TAP = 0.22
-FAR_FILL = 2.0
-COMMON_FILL = 8
-FLAT_LOSS = 0.003
-MANTISSA_STEPS = (1 << 13, 1 << 17)
-ROOT_BITS = 4.0
-TABLE_BITS = 12.0
-NUMERIC_BITS = 200
-FINEST_TABLE = 8192.0
-FIRST_MEMORY = 2
-MEMORIES = ((4, 5), (1, 0))
-PIECE_ELEMENTS = 4096
-BUCKET_TAIL = 0.03
-FLAG_GAIN = 0.0005
-TABLE_SAMPLE = 2
-HASTE = 25
-NS_A_GROUP = 33.0
-NS_A_TAP = 1.0
-NS_A_WAIT = 28.0
-NS_A_RECORD = 10000.0
-NS_A_TABLE = 8000.0
-GRID_SAMPLE = 1024
-SHORTEST_GRID = 512
-OFF_THE_GRID = 16
-FAR_OFF_THE_GRID = 1024
-NEAR_ROWS = 8
-GAP_BITS = 0.1
-TRIAL_SAMPLE = 0.15
-WORTH_LEAVING_LANES = 0.03
-NUMERIC_CUT = 0.04
-NS_A_NUMBER = 80.0
-LEAST_BUSY = 0.1
-EXPONENT_TURNS = 0.01
+"""And for each tap at least the budget to this power, or the fit learns the noise."""
+LONGEST_TAP = 0.625
+"""Of a record or window. A longer lag leaves too few points that have that neighbour."""
 CLIFF = 16.0
-BLIND_SCALE = 0.2
-SAMPLED_BITS = 3.0
+"""Times the typical step: a neighbour this far off lies across an edge, and counts half."""
 BESIDE_A_FILL = 0.03
+"""The weight of a point with a fill value among its neighbours, which it cannot use."""
 SETTLED = 0.93
-FAR_ASIDE = 32
-SURPRISE = 1.15
-BLIND_ELEMENTS = 64
-TREES_LEARN = 0.25
+"""Reweighting stops once a round leaves more than this share of the typical error."""
+WEIGHT_MARGIN = 6
+"""Fraction bits beyond those that the weights gain. Nothing makes up for the last rounded."""
+NEAR_ROWS = 8
+"""Taps from further back than this many rows need a long history, and count as far."""
 FAR_TAPS = 8
-WORTH_A_REFIT = 6
-NS_A_SCALE = 0.25
+"""Far taps must together gain as much as this many near ones."""
+FAR_ASIDE = 32
+"""A tap that is more than a row over this to one side falls off too many rows' ends."""
+BLIND_ELEMENTS = 64
+"""With fewer elements that lack their far neighbours, an opening's weights do not pay."""
+
+# The numeric model.
+
+HASTE = 25
+"""Among its own settings it prices time this many times higher, for about 0.3% in size."""
 MOST_FOR_LANES = 0.035
+"""The share that more lanes may lose, however much time they save."""
+BLIND_SCALE = 0.2
+"""Bits lost on each element of a stretch's first row, whose scale has no row above."""
+LEAST_BUSY = 0.1
+"""If fewer of the elements than this differ from the one before, trees are left to it."""
+FAR_FILL = 2.0
+"""A value that is this many times the others' spread away from them stands for missing data."""
+COMMON_FILL = 8
+"""So does one that is this many times as common as any other."""
+NUMERIC_BITS = 200
+"""What the model's fixed fields cost in part one."""
+TABLE_BITS = 12.0
+"""What a context costs there, beside its roots."""
+ROOT_BITS = 4.0
+"""What the root of one token's count costs there."""
+MISLED_BITS = 1.44
+"""A fitted count flatters its sample by ½·log₂e bits, and costs other data as much."""
+FINEST_TABLE = 8192.0
+"""The most counts that a table's roots add up to. The coder's 12 bits show no more."""
+FLAT_LOSS = 0.003
+"""Bits an element that may be lost by leaving low bits raw, which shortens the tables."""
+MANTISSA_STEPS = (1 << 13, 1 << 17)
+"""Bits of code past which tokens keep one, and two, bits after the leading one."""
+TRIAL_SAMPLE = 0.15
+"""In budgets: the elements of each pass that tries a memory and some flags."""
+TABLE_SAMPLE = 2
+"""In budgets: the elements that the tables are counted on."""
+SAMPLED_BITS = 3.0
+"""Elements of fewer bits than this each tell less, so more of them are sampled."""
+PIECE_ELEMENTS = 4096
+"""A sample of n times this is taken in √n pieces, since each piece starts blind."""
+FIRST_MEMORY = 2
+"""The scale's memory that is tried first. It suits most images and signals."""
+MEMORIES = ((4, 5), (1, 0))
+"""Those tried next, while they gain: longer ones, and else shorter ones."""
+BUCKET_TAIL = 0.03
+"""The share of the scales that may lie beyond the buckets, at each end."""
+FLAG_GAIN = 0.0005
+"""The share that a flag must gain, which is more than it does by chance."""
+
+# Grids, palettes and fixed point.
+
+GRID_SAMPLE = 1024
+"""Elements from which a grid is guessed, before it is checked on all."""
+OFF_THE_GRID = 16
+"""At most one element in this many may be an exception, which costs its full width."""
+FAR_OFF_THE_GRID = 1024
+"""Times the sample's range: values further out are exceptions, so that indices stay narrow."""
+SHORTEST_GRID = 512
+"""Elements. A grid that holds for fewer does not repay its step and offset."""
+GAP_BITS = 0.1
+"""A palette or a new grid must close the gaps between values by this many bits an element."""
+EXPONENT_TURNS = 0.01
+"""Fixed point gains only if this share of the floats differ in exponent from the one before."""

@@ -1,4 +1,4 @@
-"""The candidates for a segment. Hints and detectors add to them, and nothing here removes one."""
+"""The candidates for a segment, in families. Hints and detectors only ever add to them."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial

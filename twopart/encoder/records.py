@@ -9,9 +9,10 @@ import numpy as np
 from twopart.container.header import Content
 from twopart.container.pipeline import Pipeline
 from twopart.encoder import constants, hints
+from twopart.encoder.first_round import first_round
 from twopart.encoder.layout import Layout
 from twopart.encoder.price import Effort
-from twopart.encoder.select import first_round, race
+from twopart.encoder.select import race
 from twopart.encoder.span import Span
 from twopart.jit.kernel import ConstU8
 from twopart.stream import Stream

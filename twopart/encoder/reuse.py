@@ -14,7 +14,8 @@ from twopart.encoder import constants
 from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Candidate, Code
 from twopart.encoder.price import Effort
-from twopart.encoder.select import priced, select
+from twopart.encoder.ranking import priced
+from twopart.encoder.select import select
 from twopart.encoder.span import Span
 
 

@@ -10,9 +10,11 @@ import numpy as np
 
 from twopart.encoder import constants, hints, propose
 from twopart.encoder.detect.changes import Changes, Cut
+from twopart.encoder.first_round import first_budget, first_round
 from twopart.encoder.plan import Candidate
 from twopart.encoder.price import Effort
-from twopart.encoder.select import first_budget, first_round, priced, race
+from twopart.encoder.ranking import priced
+from twopart.encoder.select import race
 from twopart.encoder.span import Span
 from twopart.stream import Stream
 

@@ -1,172 +1,17 @@
 """Successive halving: candidates are priced on ever larger samples, and the dearest drop out."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter
-from typing import NamedTuple
-
-import numpy as np
 
 from twopart.encoder import constants, propose
-from twopart.encoder.layout import Layout
+from twopart.encoder.first_round import first_budget, first_round
 from twopart.encoder.plan import Candidate, Code, Fit, Trial
 from twopart.encoder.price import Effort
+from twopart.encoder.ranking import PRICE, Priced, priced
 from twopart.encoder.span import Span
 from twopart.stream import Stream
-
-_PRICE = attrgetter("price")
-
-
-class Priced(NamedTuple):
-    price: float
-    candidate: Candidate
-    fit: Fit
-
-
-def priced(
-    candidates: Iterable[Candidate],
-    span: Span,
-    stream: Stream,
-    effort: Effort,
-    budget: int,
-    scale: float = 0,
-    steps: dict[object, object] | None = None,
-) -> list[Priced]:
-    """Those that apply, cheapest first. `stream` is the span's, or an excerpt of it.
-
-    Prices are for `scale` times the stream: by default, for the span.
-    """
-    scale = scale or (1.0 if stream is span.stream else len(span) / stream.data.size)
-    steps = {} if steps is None else steps
-    found, size = [], span.stands_for or round(scale * stream.data.size)
-    for candidate in candidates:
-        trial = Trial(
-            candidate.layout, effort, budget, span.start, size, scale, steps, stream.window
-        )
-        if fit := candidate.plan(stream, trial):
-            found.append(Priced(trial.price(fit.cost), candidate, fit))
-    return sorted(found, key=_PRICE)
-
-
-def first_budget(span: Span, effort: Effort) -> int:
-    """Two rounds before the last. A small input gets less, so that its time is small too."""
-    return min(effort.budget, math.isqrt(effort.budget * 8 * len(span))) // constants.GROWTH**2 + 1
-
-
-class _FirstRound:
-    """Prices candidates on the smallest sample, each once."""
-
-    def __init__(
-        self, span: Span, layouts: list[Layout], effort: Effort, earlier: "_FirstRound | None"
-    ) -> None:
-        self._span, self._layouts, self._effort = span, layouts, effort
-        self._excerpt = span.excerpt(first_budget(span, effort), layouts)
-        self._steps: dict[object, object] = {}
-        self._known: dict[Candidate, list[Priced]] = {}
-        self._entered: dict[Candidate, None] = {}
-        if earlier and np.array_equal(earlier._excerpt.data, self._excerpt.data):
-            self._excerpt, self._steps, self._known = (
-                earlier._excerpt,
-                earlier._steps,
-                earlier._known,
-            )
-
-    def _priced(self, candidates: Iterable[Candidate]) -> list[Priced]:
-        span, effort, found = self._span, self._effort, []
-        for own in candidates:
-            if own not in self._known:
-                self._known[own] = priced(
-                    [own],
-                    span,
-                    self._excerpt,
-                    effort,
-                    first_budget(span, effort),
-                    steps=self._steps,
-                )
-            found += self._known[own]
-            self._entered[own] = None
-        return sorted(found, key=_PRICE)
-
-    def numeric(self) -> list[Priced]:
-        return self._priced([*filter(propose.is_numeric, self._entered)])
-
-    def favours_numbers(self) -> bool:
-        """Whether the best numeric model gains something, and the likeliest trees do no better."""
-        start, slight = self._span.start, constants.SLIGHT
-        numeric = self._priced(propose.numeric(self._layouts, start))
-        # It declines elements that are mostly runs, which narrower ones may not seem to be.
-        widths = [own.element.width for own in self._layouts]
-        if max(widths) not in (own.candidate.layout.element.width for own in numeric):
-            return False
-        # What is known is trusted over what is guessed, when a rough estimate cannot tell.
-        numeric.sort(key=lambda own: own.price * (1 - slight * bool(own.candidate.layout.kind)))
-        lattices = propose.on_lattices([own.candidate for own in numeric], start)
-        numeric += (some := self._priced(lattices))
-        numeric += self._priced(propose.refined(lattices, [own.candidate for own in some], start))
-        best = with_rows = min(numeric, key=_PRICE)
-        for own in self._priced(propose.without_rows(with_rows.candidate)):
-            if own.price < with_rows.price * (1 - constants.MATERIAL):
-                best = own
-            else:
-                del self._entered[own.candidate]
-        tree = self._priced(propose.likeliest_trees(with_rows.candidate, self._layouts, start))[0]
-        if best.price > (1 - slight) * 8 * len(self._span):
-            return False
-        if not propose.is_declared_wide(best.candidate):
-            return best.price < (1 - constants.TREES_LEARN) * tree.price
-        if not -slight < best.price / tree.price - 1 < constants.DRIFT:
-            return best.price < tree.price
-        budget, rivals = (
-            constants.GROWTH * first_budget(self._span, self._effort),
-            (best.candidate, tree.candidate),
-        )
-        again = priced(
-            rivals, self._span, self._span.excerpt(budget, self._layouts), self._effort, budget
-        )
-        return any(
-            own.candidate == best.candidate and own.price < again[0].price * (1 + slight)
-            for own in again
-        )
-
-    def with_all_trees(self) -> list[Priced]:
-        return sorted(
-            self.numeric() + self._priced(propose.trees(self._layouts, self._span.start)),
-            key=_PRICE,
-        )
-
-
-class Field(NamedTuple):
-    """What the first round has found."""
-
-    ranked: list[Priced]
-    are_numbers: bool
-    """Whether the numeric model did so well that most trees were left out."""
-
-
-def _first_round(span: Span, effort: Effort) -> Field:
-    declared = None
-    if span.declared:
-        declared = _FirstRound(span, [*span.declared, *span.inherited], effort, None)
-        if declared.favours_numbers():
-            return Field(declared.numeric(), True)
-    detected = _FirstRound(span, span.layouts, effort, declared)
-    if detected.favours_numbers():
-        return Field(detected.numeric(), True)
-    return Field(detected.with_all_trees(), False)
-
-
-def first_round(span: Span, effort: Effort) -> Field:
-    """The candidates that look only at an element's surroundings, cheapest first.
-
-    They come in families: numbers as declared, numbers as detected, and trees. A family is left out
-    only if its likeliest members have been priced, and have lost. A span remembers the result.
-    """
-    if effort not in span.first_rounds:
-        span.first_rounds[effort] = _first_round(span, effort)
-    field: Field = span.first_rounds[effort]
-    return field
 
 
 def _points(candidate: Candidate) -> tuple[int, int]:
@@ -180,8 +25,7 @@ def _still_in(ranked: list[Priced], error: float) -> list[Candidate]:
     bound = best.price * (1 + error - constants.MATERIAL)
     close = [own for own in others if own.price - own.fit.cost.doubt < bound]
     if propose.is_numeric(best.candidate):
-        # Estimates for one layout are of the same points and err alike, so they are told apart
-        # sooner.
+        # Estimates from the same points err alike, so they are told apart sooner.
         near = best.price * (1 + error / constants.GROWTH - constants.MATERIAL)
         alike = [
             own
@@ -245,7 +89,7 @@ def race(span: Span, candidates: list[Priced], effort: Effort) -> list[Priced]:
     least = finalists[0].price / constants.SURPRISE if finalists else math.inf
     if others and others[0].price < least * constants.SURPRISE and rounds[-1][0].price < least:
         finalists += race(span, others, effort)
-    return sorted(finalists, key=_PRICE) or priced(
+    return sorted(finalists, key=PRICE) or priced(
         [propose.BYTES], span, span.stream, effort, effort.budget
     )
 
@@ -295,7 +139,7 @@ def _fit_literals(
     sampled = priced(rivals, literals, excerpt, effort, budget)
     reserves = [own.candidate for own in sampled[1:]]
     some = priced(_still_in(sampled, 0), *how) or priced(reserves, *how)
-    ranked = sorted(priced(propose.PLAIN, *how) + some, key=_PRICE)
+    ranked = sorted(priced(propose.PLAIN, *how) + some, key=PRICE)
     return _with_repeats(literals, ranked, effort, matches=False)[0].fit
 
 
@@ -307,7 +151,7 @@ def _with_repeats(span: Span, ranked: list[Priced], effort: Effort, matches: boo
 
     def with_rival(rival: Candidate) -> list[Priced]:
         added = priced([rival], span, span.stream, effort, effort.budget)
-        return sorted(ranked + added, key=_PRICE)
+        return sorted(ranked + added, key=PRICE)
 
     hoped = propose.savings(span, local.candidate, local.fit.cost, constants.SORT_OPTIMISM)
 
@@ -341,17 +185,16 @@ def finished(ranked: list[Priced], size: int, effort: Effort) -> tuple[Candidate
 
 
 def select(span: Span, effort: Effort, plain: bool = True) -> tuple[Candidate, Code]:
-    """The cheapest candidate for a span. It is one of the `plain` models only if that is
-    allowed."""
+    """The cheapest candidate for a span. `plain` lets in the models that use no context."""
     ranked = priced(propose.PLAIN * plain, span, span.stream, effort, effort.budget)
     if not (plain and span.looks_independent):
         first = first_round(span, effort)
-        ranked = sorted(ranked + race(span, first.ranked, effort), key=_PRICE)
+        ranked = sorted(ranked + race(span, first.ranked, effort), key=PRICE)
         distant = propose.distant_candidates(span, ranked[0].candidate)
         ranked += priced(distant, span, span.stream, effort, effort.budget)
-        best = min(ranked, key=_PRICE)
+        ranked.sort(key=PRICE)
+        best = ranked[0]
         are_numbers = propose.is_numeric(best.candidate) and first.are_numbers
-        ranked.sort(key=_PRICE)
         if not are_numbers or propose.repeats_much(span, best.candidate, best.fit.cost):
             ranked = _with_repeats(span, ranked, effort, matches=True)
     return finished(ranked, len(span), effort)

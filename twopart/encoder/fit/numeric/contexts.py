@@ -29,10 +29,8 @@ def first_scale(geometry: Geometry, length: int, linear: Linear, pairs: int) -> 
         last = max(far, key=weights_of.__getitem__, default=row + channels)
         near, weights = (channels, row, row - channels, last), (5, 5, 3, 3)
     else:
-        near, weights = (
-            (channels, 2 * channels, 1 if channels > 1 else 3, 3 * channels),
-            (16, 0, 0, 0),
-        )
+        near = channels, 2 * channels, 1 if channels > 1 else 3, 3 * channels
+        weights = 16, 0, 0, 0
     return Scale(near, weights, (), gain, constants.FIRST_MEMORY)
 
 
@@ -58,10 +56,8 @@ class Sample(NamedTuple):
 
     def zoomed(self) -> Scale:
         """With buckets that just cover nearly all the scales."""
-        scale, totals = (
-            self.scan.scale,
-            self.counts.by_cell.cumsum()[(1 << FLAGS) - 1 :: 1 << FLAGS],
-        )
+        scale = self.scan.scale
+        totals = self.counts.by_cell.cumsum()[(1 << FLAGS) - 1 :: 1 << FLAGS]
         ends = np.array([constants.BUCKET_TAIL, 1 - constants.BUCKET_TAIL]) * totals[-1]
         first, last = totals.searchsorted(ends).tolist()
         # The outer buckets also hold whatever lies beyond them.
@@ -82,18 +78,16 @@ def with_contexts(scan: Scan, stream: Stream, size: int, time_price: float) -> S
         return tree, sample
 
     def with_memory(sample: Sample, memory: int) -> tuple[Tree, Sample]:
-        return tried(
-            scan, sample.zoomed()._replace(memory=memory, flags=sets.pop() if sets else ())
-        )
+        flags = sets.pop() if sets else ()
+        return tried(scan, sample.zoomed()._replace(memory=memory, flags=flags))
 
     # The first pass shows where the scales lie.
     tree, sample = tried(scan, scan.scale._replace(flags=sets.pop(0)))
     is_uniform = len(tree.leaves) == 1
     if is_uniform and sample.scale == 1:
         return scan
-    tree, sample = with_memory(
-        sample, constants.MEMORIES[0][0] if is_uniform else constants.FIRST_MEMORY
-    )
+    memory = constants.MEMORIES[0][0] if is_uniform else constants.FIRST_MEMORY
+    tree, sample = with_memory(sample, memory)
     if is_uniform and len(tree.leaves) == 1 and scan.fill is None:
         return replace(scan, scale=sample.zoomed()._replace(flags=()))
     for memories in constants.MEMORIES:
@@ -105,16 +99,12 @@ def with_contexts(scan: Scan, stream: Stream, size: int, time_price: float) -> S
         if sample.scan.scale.memory != constants.FIRST_MEMORY:
             break
     least = constants.FLAG_GAIN * (tree.bits + sample.raw_bits())
-    flags = [
-        flag for flag in sorted(gains, key=gains.__getitem__, reverse=True) if gains[flag] > least
-    ]
+    flags = sorted((own for own in gains if gains[own] > least), key=lambda own: -gains[own])
     scale = sample.zoomed()._replace(flags=tuple(flags[:FLAGS]))
     # A fill value that the sample does not have is rare, and so far from the rest.
     if sample.counts.by_token[FILL]:
-        others = scale._replace(
-            flags=tuple(flag for flag in flags if flag.clue != Clue.FILLED)[:FLAGS]
-        )
-        rivals = tried(replace(scan, fill=None), others), tried(scan, scale)
+        others = tuple(flag for flag in flags if flag.clue != Clue.FILLED)[:FLAGS]
+        rivals = tried(replace(scan, fill=None), scale._replace(flags=others)), tried(scan, scale)
         without, with_it = (own.bits + each.raw_bits() for own, each in rivals)
         if without < with_it + least:
             return rivals[0][1].scan

@@ -1,131 +1,44 @@
 """The plan that ends in a numeric model."""
 
-import math
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache, partial
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
 from twopart.container.pipeline import Pipeline
 from twopart.encoder import constants
-from twopart.encoder.fit.neighbours import neighbours
 from twopart.encoder.fit.numeric.contexts import Sample, first_scale, with_contexts
-from twopart.encoder.fit.numeric.estimate import Estimate
-from twopart.encoder.fit.numeric.regression import Regression, misses, missing_at_first
-from twopart.encoder.fit.numeric.strips import Strips
-from twopart.encoder.layout import Geometry
+from twopart.encoder.fit.numeric.lanes import STATE_BITS, cheapest_front, nanoseconds
+from twopart.encoder.fit.numeric.survey import Choice, Survey, survey
 from twopart.encoder.plan import Code, Finished, Fit, Trial
 from twopart.encoder.price import Cost, sent
 from twopart.jit.groups import GROUP
-from twopart.jit.kernel import I64
 from twopart.models.numeric.model import Numeric
-from twopart.models.numeric.predictor import MAX_LAG, MAX_TAPS, Linear, Scale
+from twopart.models.numeric.predictor import Linear, Scale
 from twopart.models.numeric.residuals import Scan
-from twopart.models.numeric.wavefront import MAX_LANES, Wavefront, suits_rows
-from twopart.stream import Order, Stream
-
-_LANES = (1, 2, 4, 8, 16, GROUP, 2 * GROUP, MAX_LANES)
-_STATE_BITS = 24
-"""A lane starts from 16 bits, and ends in a word that is on average half used."""
-
-
-@lru_cache(maxsize=256)
-def _offered(geometry: Geometry, longest: int, most: int) -> I64:
-    """The `most` likeliest lags, and as many as that affords of the other channels of the same
-    instant."""
-    channels, near = geometry.channels, neighbours(geometry)[1]
-    lags = dict.fromkeys([channels, *near[near <= longest][:most].tolist(), *range(1, channels)])
-    return np.array(list(lags)[: min(most + channels - 1, most + most**2 // 8, MAX_TAPS)])
-
-
-def _nanoseconds(front: Wavefront, width: int, taps: int) -> float:
-    a_group = (constants.NS_A_GROUP + constants.NS_A_TAP * taps) * (1 + (width == 64) * 0.6)
-    return constants.NS_A_RECORD + front.steps * (
-        constants.NS_A_WAIT + front.breadth // GROUP * a_group
-    )
-
-
-class _Choice(NamedTuple):
-    """Of a predictor: none, the element before, or weights."""
-
-    estimate: Estimate
-    order: Order
-    start: int
-    taps: int
-
-
-def _strips(stream: Stream, channels: int, lags: I64, budget: int, window: int) -> Strips | None:
-    """Runs of one value show nothing, so they take a larger sample. If there is little else, they
-    are left to the trees, which have a mode for them."""
-    points = int(constants.POINTS_A_ROOT * budget**0.5) // channels
-    points, reach = max(points, int(len(lags) * budget**constants.POINTS_A_TAP)), int(lags.max())
-    strips = Strips.of(stream, channels, reach, points, window)
-    if strips and (busy := strips.busy()) < 0.5:
-        strips = Strips.of(
-            stream, channels, reach, int(points / max(2 * busy, 1 / constants.GROWTH)), window
-        )
-        return strips if strips and strips.busy() > constants.LEAST_BUSY else None
-    return strips
-
-
-def _by_magnitude(strips: Strips, fill: int | None) -> _Choice:
-    """Tokens must not straddle a float's exponents, so the start is a whole one."""
-    width, spare = strips.stream.element.width, 11 if strips.stream.element.width == 64 else 8
-    ordinals = Order.MAGNITUDE.ordinals(strips.values, width)
-    present = np.ones(len(ordinals), bool) if fill is None else strips.values != np.uint64(fill)
-    others = np.sort(ordinals[present])
-    start = (
-        int(others[len(others) // 2]) >> (width - spare) << (width - spare) if len(others) else 0
-    )
-    estimate = Estimate.of(ordinals.astype(float) - start, present.astype(float), width)
-    return _Choice(estimate, Order.MAGNITUDE, start, 0)
+from twopart.models.numeric.wavefront import Wavefront
+from twopart.stream import Stream
 
 
 def fit_numeric(stream: Stream, trial: Trial) -> "_NumericFit | None":
-    """None unless the elements are whole bytes, and enough to fit on."""
-    geometry, width = trial.layout.geometry, stream.element.width
-    most = math.ceil(constants.LAGS_A_BUDGET * trial.budget ** (1 / 3))
-    window = 8 * trial.window // trial.layout.element.width
-    lags = _offered(geometry, min(5 * (window or stream.length) // 8, MAX_LAG), most)
-    if width < 8 or not (strips := _strips(stream, geometry.channels, lags, trial.budget, window)):
-        return None
-    is_final = trial.is_whole and constants.GROWTH * trial.budget > trial.effort.budget
-    order, start, fill = reading = strips.reading(thorough=is_final)
-    # Many channels have many weights, whose fit is slow and gains little from more rounds.
-    rounds = 2 + (is_final and geometry.channels <= constants.GROWTH)
-    fitted = Regression(strips, lags, reading, rounds)
-    plain, steps, weighted = (
-        Estimate.of(errors, fitted.present, width)
-        for errors in (fitted.levels, fitted.differences, fitted.errors)
-    )
-    weighted = weighted._replace(bits=weighted.bits + fitted.overfit * (1 + is_final))
-    taps = ((plain, 0), (steps, 1), (weighted, len(lags) + 1))
-    choices = [_Choice(estimate, order, start, count) for estimate, count in taps]
-    if width > 8 and plain.top > width - 3:  # As floats of both signs are, under any other order.
-        choices.append(_by_magnitude(strips, fill))
-    return _NumericFit(stream, trial, fitted, choices, fill, lags, is_final)
+    found = survey(stream, trial)
+    return found and _NumericFit(stream, trial, found)
 
 
 @dataclass
 class _NumericFit:
     stream: Stream
     trial: Trial
-    fitted: Regression
-    choices: list[_Choice]
-    fill: int | None
-    lags: I64
-    is_final: bool
-    """Whether it is priced by real passes, rather than estimated."""
+    found: Survey
 
     @property
     def _count(self) -> float:
         return self.stream.records * self.stream.length * self.trial.scale
 
     @cached_property
-    def _chosen(self) -> _Choice:
+    def _chosen(self) -> Choice:
         a_tap = constants.WEIGHT_BITS * self.trial.layout.geometry.channels / self._count
-        return min(self.choices, key=lambda own: own.estimate.bits + a_tap * own.taps / 2)
+        return min(self.found.choices, key=lambda own: own.estimate.bits + a_tap * own.taps / 2)
 
     @property
     def estimated_bits(self) -> float:
@@ -139,107 +52,43 @@ class _NumericFit:
 
     @cached_property
     def _front(self) -> tuple[Cost, Wavefront]:
-        """The cheapest wavefront, and what it adds to the cost."""
-        stream, (channels, row, *_) = self.stream, self.trial.layout.geometry
-        many = self.trial.scale if stream.records > 1 else 1
-        length, records = round(stream.length * self.trial.scale / many), stream.records * many
-        plain, steps, bits = (own.estimate.bits for own in (*self.choices[:2], self._chosen))
-        lags = self.lags[: self._chosen.taps]
-        reach, without_taps = int(lags.max(initial=0)), max(min(plain, steps) - bits, 0)
-
-        @cache
-        def lost_by(has_rows: bool) -> float:
-            """Bits: for each stretch, which starts with no neighbours; or for all
-            rows."""
-            lost = min(reach, 3 * channels) * (plain - bits + 2)
-            if has_rows:
-                lost = (length / row * channels + row) * without_taps
-            if len(lags) > 1:
-                lost += length * self.fitted.loss_without(misses(front, lags))
-                lost += min(reach, length) * self.fitted.loss_without(missing_at_first(front, lags))
-            return lost
-
-        # A body is to stay within 1% of its ideal length.
-        options, most = [], constants.ROUNDING_SHARE * bits * length / _STATE_BITS + 2
-        for lanes in (own for own in _LANES if own <= most):
-            front = Wavefront.of(length, lanes, channels, 0)
-            lost = min(lost_by(False), front.row * (plain - bits + 1))
-            options.append(
-                (front.lanes * (lost + constants.BLIND_SCALE * min(row, front.row)), front)
-            )
-            if 0 < row <= min(length // lanes, MAX_LAG) and suits_rows(lanes, row, channels):
-                front = Wavefront.of(length, lanes, channels, row)
-                options.append((lost_by(True), front))
-        least = min(lost for lost, _ in options)
-        options = [own for own in options if own[0] <= least + constants.MOST_FOR_LANES * bits * length]
-        costs = [
-            (
-                Cost(
-                    records * (lost + front.lanes * _STATE_BITS),
-                    records * _nanoseconds(front, stream.element.width, len(lags)),
-                ),
-                front,
-            )
-            for lost, front in options
-        ]
-        return min(costs, key=lambda own: own[0].bits + self._time_price * own[0].nanoseconds)
+        return cheapest_front(self.found, self._chosen, self.stream, self.trial, self._time_price)
 
     @cached_property
     def cost(self) -> Cost:
-        if self.is_final:
+        if self.found.is_final:
             return self._code.cost
         estimate, _, _, taps = self._chosen
         weights = constants.WEIGHT_BITS * taps * self.trial.layout.geometry.channels / 2
-        part_one = (
-            constants.NUMERIC_BITS
-            + weights
-            + 2 * constants.ROOT_BITS * estimate.pairs(estimate.tokens)
-        )
-        bits = estimate.bits * self._count
-        return Cost(bits + part_one) + self._front[0]
+        roots = 2 * constants.ROOT_BITS * estimate.pairs(estimate.tokens)
+        part_one = constants.NUMERIC_BITS + weights + roots
+        return Cost(estimate.bits * self._count + part_one) + self._front[0]
 
     def _linear(self, front: Wavefront) -> Linear:
         _, _, start, taps = self._chosen
-        channels, word = self.trial.layout.geometry.channels, max(self.stream.element.width, 32)
-        if taps > 1:
-            tap_bits = self._time_price * constants.NS_A_TAP / GROUP
-            # The last weight to be rounded has no others to make up for it. And the weighted sum
-            # must fit in a word, even for a step twice as large as most.
-            steps, weighted = (own.estimate for own in self.choices[1:3])
-            precisions = range(int(steps.bits - weighted.bits) + 6, word - 2 - steps.top)
-            return self.fitted.linear(
-                self._count, tap_bits, precisions, front, self.trial.layout.geometry.row
-            )
-        return Linear(
-            start, np.zeros(1, np.int64), np.full(taps, channels), np.zeros((1, taps), np.int64)
-        )
+        channels, row, *_ = self.trial.layout.geometry
+        if taps <= 1:
+            weights = np.zeros((1, taps), np.int64)
+            return Linear(start, np.zeros(1, np.int64), np.full(taps, channels), weights)
+        steps, weighted = (own.estimate for own in self.found.choices[1:3])
+        least = int(steps.bits - weighted.bits) + constants.WEIGHT_MARGIN
+        # The weighted sum must fit in a word, even for a step twice as large as most.
+        precisions = range(least, max(self.stream.element.width, 32) - 2 - steps.top)
+        tap_bits = self._time_price * constants.NS_A_TAP / GROUP
+        return self.found.fitted.linear(self._count, tap_bits, precisions, front, row)
 
     def _scan(self) -> Scan:
-        stream, (estimate, order, _, _) = self.stream, self._chosen
-        front = self._front[1]
-        linear = self._linear(front)
-        tokens = estimate.tokens_for(estimate.bits * self._count)
-        scale = first_scale(
-            self.trial.layout.geometry, stream.length, linear, estimate.pairs(tokens)
-        )
-        return Scan(
-            stream.element,
-            front.lanes,
-            front.row * bool(front.skew),
-            order,
-            self.fill,
-            linear,
-            scale,
-            tokens,
-            self.fitted.bridges,
-        )
+        stream, (estimate, order, _, _), (_, front) = self.stream, self._chosen, self._front
+        linear, tokens = self._linear(front), estimate.tokens_for(estimate.bits * self._count)
+        geometry, row = self.trial.layout.geometry, front.row * bool(front.skew)
+        scale = first_scale(geometry, stream.length, linear, estimate.pairs(tokens))
+        fill, bridges = self.found.fill, self.found.fitted.bridges
+        return Scan(stream.element, front.lanes, row, order, fill, linear, scale, tokens, bridges)
 
     def _sample_size(self, budgets: float) -> int:
         """It takes more elements to learn as much from, if each has few bits."""
-        more = min(
-            max(constants.SAMPLED_BITS / (self._chosen.estimate.bits + 1e-9), 1),
-            2 * constants.GROWTH,
-        )
+        more = constants.SAMPLED_BITS / (self._chosen.estimate.bits + 1e-9)
+        more = min(max(more, 1), 2 * constants.GROWTH)
         return int(budgets * self.trial.budget * more) + 1
 
     def _with_tables(self, scan: Scan) -> Code:
@@ -250,7 +99,7 @@ class _NumericFit:
             scan, tree = replace(scan, scale=Scale(scan.scale.lags, (0, 0, 0, 0))), tree.stump()
         model, bits = sent(Numeric(scan, tree.tables()), self.stream.element)
         # Tables fitted on a sample do a little worse on the rest.
-        misled = 1.44 * np.count_nonzero(tree.leaves) * (sample.scale - 1)
+        misled = constants.MISLED_BITS * np.count_nonzero(tree.leaves) * (sample.scale - 1)
         realism = (tree.bits + sample.raw_bits()) * sample.scale / self.estimated_bits
         return _code(model, self.stream, sample, bits + misled, realism)
 
@@ -277,8 +126,8 @@ def _code(
     """`realism` is the length of the data that the model was fitted to, over its estimate."""
     scan, front = model.scan, model.scan.wavefront(stream.length)
     bits = model.ideal_bits(sample.counts) * sample.scale + extra_bits
-    bits += stream.records * front.lanes * _STATE_BITS
-    time = stream.records * _nanoseconds(front, stream.element.width, len(scan.linear.lags))
+    bits += stream.records * front.lanes * STATE_BITS
+    time = stream.records * nanoseconds(front, stream.element.width, len(scan.linear.lags))
     reuse = partial(_as_it_is, model, realism), partial(_refitted, model, realism)
     return Code(Pipeline(model), [], [stream], Cost(bits, time), reuse)
 

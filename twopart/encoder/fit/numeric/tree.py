@@ -20,7 +20,7 @@ from twopart.models.numeric.tables import (
     Tables,
     branches,
 )
-from twopart.models.numeric.tokens import TOKENS
+from twopart.models.numeric.tokens import ESCAPE, TOKENS
 
 _f32 = np.float32
 _ALL = FLAGS
@@ -48,11 +48,8 @@ def _add_up(counts: I32, by_cell: I32, cells: int, size: int, sums: F32) -> None
             for flag in range(FLAGS + 1):
                 row = flag if flag < FLAGS else _ALL + (cell >> FLAGS)
                 for token in range(size if flag == FLAGS or (cell >> flag) & 1 else 0):
-                    put(
-                        sums,
-                        row * size + token,
-                        at(sums, row * size + token) + _f32(at(counts, cell * TOKENS + token)),
-                    )
+                    count = _f32(at(counts, cell * TOKENS + token))
+                    put(sums, row * size + token, at(sums, row * size + token) + count)
     for index in range((FLAGS + BUCKETS) * size - 1, _ALL * size - 1, -1):
         put(sums, index, at(sums, index) + at(sums, index + size))
 
@@ -125,27 +122,19 @@ class Tree(NamedTuple):
     def grown(cls, counts: Counts, scale: float, time_price: float) -> "Tree":
         """From a sample's `counts`, for data `scale` times as long."""
         size = (int(np.flatnonzero(counts.by_token)[-1]) | 15) + 1
-        # A count that is fitted on a sample flatters it, and then misleads the rest.
-        entry_bits = (constants.ROOT_BITS + time_price * constants.NS_A_NUMBER) / scale + 1.44 * (
-            1 - 1 / scale
-        )
+        # Part one is paid for once, so the sample bears only its share.
+        entry_bits = (constants.ROOT_BITS + time_price * constants.NS_A_NUMBER) / scale
+        entry_bits += constants.MISLED_BITS * (1 - 1 / scale)
+        least = (constants.TABLE_BITS + time_price * constants.NS_A_TABLE) / scale + 1
         sums = np.empty((FLAGS + BUCKETS + 1) * size, np.float32)
         stack, nodes = np.empty((2, 2 * MAX_CONTEXTS), np.int64)
-        leaves, least = (
-            np.zeros((MAX_CONTEXTS, TOKENS), np.float32),
-            (constants.TABLE_BITS + time_price * constants.NS_A_TABLE) / scale + 1,
-        )
+        leaves = np.zeros((MAX_CONTEXTS, TOKENS), np.float32)
+        given = counts.cells.ravel(), counts.by_cell, size, entry_bits
         while True:
-            gains, room = np.zeros(FLAGS + 3), (sums, stack, nodes, leaves.ravel())
-            if found := _grow(
-                counts.cells.ravel(), counts.by_cell, size, entry_bits, least, *room, gains
-            ):
-                return cls(
-                    nodes[: 2 * found - 1],
-                    leaves[:found],
-                    gains[:FLAGS].tolist(),
-                    *gains[FLAGS:].tolist(),
-                )
+            gains = np.zeros(FLAGS + 3)
+            if found := _grow(*given, least, sums, stack, nodes, leaves.ravel(), gains):
+                flag_gains, lengths = gains[:FLAGS].tolist(), gains[FLAGS:].tolist()
+                return cls(nodes[: 2 * found - 1], leaves[:found], flag_gains, *lengths)
             least *= 3
 
     def stump(self) -> "Tree":
@@ -159,4 +148,6 @@ class Tree(NamedTuple):
         totals = self.leaves.sum(axis=1, keepdims=True)
         shares = np.minimum(1 / 3, constants.FINEST_TABLE / (totals + 1))
         roots = np.maximum(np.rint(np.sqrt(self.leaves * shares)), self.leaves > 0)
+        # Rounded sums can split off a leaf with no counts, and a table needs at least one token.
+        roots[~roots.any(axis=1), ESCAPE] = 1
         return Tables(self.nodes, roots.astype(np.int64).reshape(len(roots), -1, 2))
