@@ -25,12 +25,13 @@ class Trial(NamedTuple):
     size: int
     """The segment's, in bytes."""
     scale: float
-    """How many times longer the segment is than the excerpt of it at hand. Costs are the
-    whole's."""
+    """The segment's length over that of the excerpt at hand. Costs are the whole segment's."""
     steps: dict[Any, Any]
     """Transforms already fitted in this round, which plans share."""
     window: int = 0
     """As in the excerpt's `Stream`."""
+    for_records: bool = False
+    """Whether the pipeline is for a fitted model, whose records carry no side information."""
 
     @property
     def is_whole(self) -> bool:

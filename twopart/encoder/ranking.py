@@ -34,10 +34,9 @@ def priced(
     scale = scale or (1.0 if stream is span.stream else len(span) / stream.data.size)
     steps = {} if steps is None else steps
     found, size = [], span.stands_for or round(scale * stream.data.size)
+    how = effort, budget, span.start, size, scale, steps, stream.window, span.ARE_RECORDS
     for candidate in candidates:
-        trial = Trial(
-            candidate.layout, effort, budget, span.start, size, scale, steps, stream.window
-        )
+        trial = Trial(candidate.layout, *how)
         if fit := candidate.plan(stream, trial):
             found.append(Priced(trial.price(fit.cost), candidate, fit))
     return sorted(found, key=PRICE)

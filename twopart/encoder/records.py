@@ -23,6 +23,7 @@ class _Records(Span):
     """Records of `size` bytes, end to end."""
 
     size: int
+    ARE_RECORDS = True
 
     @cached_property
     def stream(self) -> Stream:
@@ -35,8 +36,7 @@ class _Records(Span):
 
 
 def _within_records(layout: Layout, size: int, alike: bool) -> Layout:
-    """A record knows nothing of the one before it. If they are `alike` in length, it knows its
-    place."""
+    """A record cannot see the one before. If they are `alike` in length, places in it count."""
     count, geometry = 8 * size // layout.element.width, layout.geometry
     row, *lags = [lag for lag in (geometry.row, *geometry.lags) if 0 < lag < count] or [0]
     channels = 1 if count % geometry.channels else geometry.channels

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Span:
     """If these are the literals of a segment, its size."""
     inherited: tuple[Layout, ...] = field(default=(), kw_only=True)
     """Layouts to try beside those that it shows itself."""
+    ARE_RECORDS: ClassVar[bool] = False
 
     @classmethod
     def of(cls, frame: ConstU8, origin: int = 0, hints: Sequence[Hint] = ()) -> "Span":

@@ -33,7 +33,7 @@ def _sizes(fill: int | None, stream: Stream, trial: Trial) -> Sizes:
 
 
 def fit_fixed_point(stream: Stream, trial: Trial) -> Step | None:
-    if stream.element.width < 32 or stream.records > 1:
+    if stream.element.width < 32 or trial.for_records:
         return None
     sample = _sample(stream, trial.layout.geometry.channels, fill := reading_of(stream).fill)
     pairs = ~np.isnan(sample[:, 1:] + sample[:, :-1])

@@ -90,9 +90,10 @@ def _changes(find: _Finder, first: Lattice, stream: Stream, _: Trial) -> Side:
     values = stream.native().ravel()
     places, words, shortest = [0], list[int](), constants.SHORTEST_GRID
     lattice, length = first, 4 * shortest
-    while (place := places[-1] + (length := _extent(lattice, values[places[-1] :], length))) < len(
-        values
-    ) - 2 * _BURST:
+    while True:
+        length = _extent(lattice, values[places[-1] :], length)
+        if (place := places[-1] + length) >= len(values) - 2 * _BURST:
+            break
         if len(places) > min(constants.GROWTH + place // (2 * shortest), MAX_CHANGES):
             return Side()
         # A grid is sought a little further on, in case this is a header or the seam of an excerpt.
@@ -115,12 +116,8 @@ def _bits_saved(lattice: Lattice, values: NDArray[Any]) -> float:
         return float(1 + floats.nmant - np.finfo(f"f{lattice.width // 8}").nmant)
     sizes = np.abs(values[:: len(values) // 64 + 1].view(floats.dtype))
     exponents = np.frexp(sizes[(sizes > 0) & (sizes < 1e30)])[1]
-    return (
-        math.log2(scale_of(lattice.grid))
-        + floats.nmant
-        + 1
-        - float(exponents.sum()) / max(len(exponents), 1)
-    )
+    exponent = float(exponents.sum()) / max(len(exponents), 1)
+    return math.log2(scale_of(lattice.grid)) + floats.nmant + 1 - exponent
 
 
 def _step(lattice: Lattice, stream: Stream, trial: Trial, choose_side: ChooseSide) -> Step | None:
@@ -128,34 +125,28 @@ def _step(lattice: Lattice, stream: Stream, trial: Trial, choose_side: ChooseSid
     step = applied(lattice, constants.NS_A_LOOK_UP, stream, trial, choose_side)
     if not (step and step.side and (count := len(step.side.exceptions.places))):
         return step
-    each = math.log2(math.e * stream.length / count) + float(
-        np.log2(step.side.exceptions.words + 1.0).mean()
-    )
+    word_bits = float(np.log2(step.side.exceptions.words + 1.0).mean())
+    each = math.log2(math.e * stream.length / count) + word_bits
     more = Cost(each * count * (trial.scale - 1), 2 * constants.NS_A_NUMBER * count * trial.scale)
     return step._replace(cost=step.cost + more)
 
 
 def fit_lattice(stream: Stream, trial: Trial) -> Step | None:
-    """The grid that leaves out the most bits. If it fits badly, a grid for each stretch is
-    tried."""
+    """The grid that leaves out the most bits, or if that fits badly a grid for each stretch."""
     if stream.element.width < 16 or not stream.length:
         return None
     values, fill = stream.native().ravel(), reading_of(stream).fill
     steps: list[Step | None] = []
     if found := [own for find in _FINDERS if (own := _found(find, values, fill))]:
-        side = Side() if stream.records == 1 else None
-        steps.append(
-            _step(
-                max(found, key=partial(_bits_saved, values=values)), stream, trial, lambda *_: side
-            )
-        )
+        side = None if trial.for_records else Side()
+        best = max(found, key=partial(_bits_saved, values=values))
+        steps.append(_step(best, stream, trial, lambda *_: side))
 
     def side_bits(step: Step) -> float:
         return step.cost.bits / (len(values) * trial.scale)
 
-    if stream.records == 1 and not any(
-        own and side_bits(own) < constants.GAP_BITS for own in steps
-    ):
+    fits_well = any(own and side_bits(own) < constants.GAP_BITS for own in steps)
+    if not (trial.for_records or fits_well):
         for find in _FINDERS[:2]:
             if lattice := _found(find, values[: constants.SHORTEST_GRID], fill):
                 first = replace(lattice, signed=True, width=min(32, stream.element.width))
