@@ -164,6 +164,8 @@ class Pipeline:
         self.stage = TAGS[tag](stream, *element)
         require(getattr(self.stage, "variant", 0) < 8, "a variant is under 8")
         self.branches = [Pipeline(stream, own, numbers) for own in self.stage.outputs]
+        forks = [own for own in self.stages() if len(own.outputs) > 1]
+        require(len(forks) <= 1, "a pipeline has at most one fixed point")
 
     def stages(self):
         return [self.stage, *(stage for branch in self.branches for stage in branch.stages())]

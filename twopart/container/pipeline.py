@@ -56,12 +56,14 @@ class Pipeline:
     @classmethod
     def read(cls, reader: ColumnReader, costs: dict[str, int]) -> "Pipeline":
         """One that takes bytes."""
-        numbers = count(1)
+        numbers, forks = count(1), count(1)
 
         def read_from(element: Element) -> Pipeline:
             within("the number of transforms and models", next(numbers), MAX_STAGES)
             stage = read_stage(reader, element, costs)
             outputs = stage.outputs(element) if isinstance(stage, Transform) else ()
+            if len(outputs) > 1:  # Each may hand on more than it takes, so nesting has no bound.
+                within("the number of transforms with two streams", next(forks), 1)
             return cls(stage, tuple(map(read_from, outputs)))
 
         return read_from(BYTE)
