@@ -1,5 +1,6 @@
 """The greatest step that the differences between integers share."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,20 @@ def _steps(rows: NDArray[Any]) -> NDArray[Any]:
     return steps
 
 
+def _repays_exceptions(values: NDArray[Any], step: int, of_all: int) -> bool:
+    """Whether `step` beats the one that all share, which a stray value may do by chance."""
+    remainders = (values - values.min()).view(f"u{values.itemsize}") % step
+    strays = np.count_nonzero(remainders != np.sort(remainders)[len(values) // 2])
+    return bool(strays * 8 * values.itemsize < len(values) * math.log2(step / of_all))
+
+
 def _lattice(values: NDArray[Any], bounds: Any, fill: int | None) -> Lattice | None:
     glance = np.resize(values[:: len(values) // (_GROUPS * _GROUP) or 1], (_GROUPS, _GROUP))
     if np.count_nonzero((steps := _steps(glance)) == 1) > _SPOILT:
         return None
-    step = int(_steps(values))
-    step = step if step > 1 else int(np.gcd.reduce(np.sort(steps)[_SPOILT:]))
+    step, of_most = int(_steps(values)), int(np.gcd.reduce(np.sort(steps)[_SPOILT:]))
+    if step <= 1 or (of_most > step and _repays_exceptions(values, of_most, step)):
+        step = of_most
     signed = values.dtype.kind == "i"
     if not 1 < step < 1 << (8 * values.itemsize - signed):
         return None
