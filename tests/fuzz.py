@@ -269,8 +269,7 @@ def fuzz_part_one(rng):
 
 
 def without_checksums(blob):
-    """Of a lone frame: the last four bytes. An index would need mending too, and is left to
-    fail."""
+    """Of a lone frame: the last four bytes. A file with an index is left to fail."""
     return blob[:-4] + bytes(4)
 
 

@@ -25,3 +25,11 @@ def same(restored, original):
         return parts[0] == parts[1]
     orders = {getattr(record, "endian", None) for record in (restored, original)}
     return type(restored) is type(original) and restored == original and len(orders) == 1
+
+
+def signal(shape, seed=0):
+    """Noise of unit variance through a resonance along the first axis, so its entropy is known."""
+    values = np.random.default_rng(seed).normal(size=shape)
+    for place in range(2, len(values)):
+        values[place] += 1.6 * values[place - 1] - 0.7 * values[place - 2]
+    return values

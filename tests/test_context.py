@@ -181,12 +181,14 @@ def test_data_is_coded_under_part_one_as_it_was_written(monkeypatch):
 
 
 def test_data_is_coded_as_part_one_was_written(monkeypatch):
-    """Here the writer is a little off in a predictor's bias."""
+    """Here the writer loses a predictor's biases."""
     write, data = Linear.write, (field((60_000,), smooth=20) * 6000).astype("<i2")
     exact = checked(data)
 
     def wrongly(linear, writer):
-        write(replace(linear, biases=linear.biases + (1 << linear.fraction_bits) // 3), writer)
+        write(
+            replace(linear, biases=np.full_like(linear.biases, 1 << linear.fraction_bits)), writer
+        )
 
     monkeypatch.setattr(Linear, "write", wrongly)
     rough = checked(data)

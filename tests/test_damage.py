@@ -5,7 +5,9 @@ import subprocess
 import sys
 
 import frozen
+import numpy as np
 import pytest
+from shapes import field, signal
 
 import twopart
 
@@ -68,6 +70,22 @@ def test_damaged_files(name):
         passed = [bad for bad in damaged(blob) if not is_refused(read, bad, original)]
         # Only a bit that nothing depends on, such as a stream's padding, may change unnoticed.
         assert all(len(bad) == len(blob) for bad in passed)
+
+
+@pytest.mark.parametrize(
+    ("values", "phrase"),
+    [
+        (np.rint(9 * signal(600)).astype(np.int16), "16-bit"),
+        (np.where(field((600,)) > 2, np.nan, np.round(signal(600), 1)), "steps of 0.1"),
+        (field((400,)).astype(np.float32), "fixed point"),
+    ],
+)
+def test_damaged_numbers(values, phrase):
+    (found,), blob = twopart.analyze(values).found, twopart.compress(values)
+    assert phrase in found and "each value predicted" in found
+    original = as_array(blob)
+    passed = [bad for bad in damaged(blob) if not is_refused(as_array, bad, original)]
+    assert all(len(bad) == len(blob) for bad in passed)
 
 
 @pytest.mark.parametrize("name", ["stored", "bernoulli-lanes", "context-copies", "mixed"])

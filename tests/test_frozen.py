@@ -11,6 +11,7 @@ import frozen
 import numpy as np
 import pytest
 import reference
+from forge.files import of_numbers
 from llvmlite.binding import get_host_cpu_features
 
 import twopart
@@ -123,27 +124,34 @@ def test_the_reference_shares_no_code_with_the_package():
 
 ON_ANOTHER_CPU = """
 import sys
+from pathlib import Path
 from numba.core.registry import cpu_target
 import frozen, twopart
+from forge.files import of_numbers
 from frozen.make import FILES, seeded
 
 assert cpu_target.target_context.codegen().magic_tuple()[1:] == (sys.argv[1], "")
-for name in sys.argv[2:]:
+for name in sys.argv[3:]:
     assert frozen.is_right(name, frozen.decode(name)), name
 for name, make in FILES.items():
     if not name.startswith("searched"):  # The search takes long to compile, and writes nothing.
         blob, output = make(seeded(name))
         assert twopart.decompress(blob) == output, name
+assert [own.blob.hex() for own in of_numbers()] == Path(sys.argv[2]).read_text().split()
+for blob, output in of_numbers():
+    assert twopart.decompress(blob) == output
 """
 
 
 @pytest.mark.parametrize("cpu", ["generic", "haswell"])
-def test_other_cpus_decode_them_and_round_trip(cpu):
+def test_other_cpus_decode_them_and_round_trip(cpu, tmp_path):
     """Without AVX-512 the vector operations compile to other code, in the encoders too."""
     if cpu == "haswell" and not (
         platform.machine() == "x86_64" and get_host_cpu_features()["avx2"]
     ):
         pytest.skip("this CPU has no AVX2")
     target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
-    command = [sys.executable, "-c", ON_ANOTHER_CPU, cpu, *CODED]
+    numbers = tmp_path / "numbers"
+    numbers.write_text(" ".join(own.blob.hex() for own in of_numbers()))
+    command = [sys.executable, "-c", ON_ANOTHER_CPU, cpu, numbers, *CODED]
     subprocess.run(command, cwd=frozen.HERE.parent, env=os.environ | target, check=True)

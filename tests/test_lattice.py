@@ -1,5 +1,6 @@
 """Elements that share a step cost what their indices do."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 import reference
@@ -32,6 +33,44 @@ def test_a_common_step_costs_little(dtype, step, offset):
     assert size((indices * step + offset).astype(dtype)) < 1.05 * size(indices.astype(dtype))
 
 
+FLOATS = {
+    "whole": lambda k: k.astype("f8"),
+    "divided": lambda k: k / 100,
+    "multiplied": lambda k: k * 0.01,
+    "big-endian": lambda k: (k / 10).astype(">f8"),
+    "divided in float32": lambda k: k.astype("f4") / np.float32(100),
+    "multiplied in float32": lambda k: k.astype("f4") * np.float32(0.01),
+    "float32 decimals held in float64": lambda k: (k / 100).astype("f4").astype("f8"),
+    "unpacked": lambda k: k * 0.0018731 + 273.15,
+    "unpacked in float32": lambda k: k.astype("f4") * np.float32(0.0018731) + np.float32(273.15),
+}
+
+
+@pytest.mark.parametrize("made", FLOATS)
+def test_floats_on_a_grid_cost_what_their_integers_do(made):
+    indices = walk(100_000)
+    assert size(FLOATS[made](indices)) < 1.05 * size(indices)
+
+
+def test_floats_off_the_grid_cost_little_more_than_themselves():
+    values = walk(100_000) / 100
+    clean = size(values)
+    nans = np.uint64([0x7FF8000000000001, 0xFFF0000000000BAD]).view(float)
+    odd = np.resize([*nans, -0.0, np.inf, -np.inf, 5e-324, 1.7e308, np.pi], 100)
+    values[::1000] = odd
+    assert size(values) < 1.03 * clean + 3 * odd.nbytes
+
+
+def test_the_step_may_change_on_the_way():
+    indices = walk(100_000)
+    assert size(indices * np.repeat([7, 1000], 50_000)) < 1.05 * size(indices)
+
+
+def test_bfloat16_held_in_float32_costs_little():
+    weights = np.random.default_rng(0).normal(0, 0.02, 100_000).astype(ml_dtypes.bfloat16)
+    assert size(weights.astype("f4")) < 1.05 * size(weights)
+
+
 @pytest.mark.parametrize(("narrow", "wide"), [("f4", "f8"), ("f2", "f4")])
 def test_a_narrow_float_held_in_a_wide_one_costs_little(narrow, wide):
     values = (field((300, 300)) + 20).astype(narrow)
@@ -50,6 +89,14 @@ def test_other_bytes_at_its_ends_cost_little_more_than_themselves(extra):
     data, rng = (walk(50_000) * 10**9).tobytes(), np.random.default_rng(0)
     padded = np.frombuffer(rng.bytes(extra) + data + rng.bytes(extra), np.uint8)
     assert size(padded) < 1.03 * size(np.frombuffer(data, np.uint8)) + 3 * extra
+
+
+@pytest.mark.parametrize("stray", [1, 2, 5000])
+def test_a_stray_value_that_shares_a_factor_with_the_step_does_not_hide_it(stray):
+    values = walk(50_000) * 10**9
+    clean = size(values)
+    values[0] += stray
+    assert size(values) < 1.01 * clean
 
 
 def test_a_later_frame_or_record_may_leave_the_lattice():

@@ -1,5 +1,6 @@
 """Whole files, and models with their records."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,16 @@ def file_of(*frames, content=BYTES):
         blob, start = blob + packed, start + len(data)
         output += content.output(data, n_bits).tobytes()
     return Forged(blob + index.to_bytes(content), output)
+
+
+def of_numbers():
+    """The same few files each time, under numeric models on narrow and on wide words."""
+    for seed in range(16):
+        rng = np.random.default_rng(seed)
+        recipe = payloads.Recipe(40_000, (16, 64)[seed % 2], True, model="numeric")
+        with suppress(Unfit):
+            yield file_of(payloads.context(rng, recipe))
+    yield file_of(payloads.fixed_point(rng))
 
 
 def model_of(rng, recipe, content=BYTES, padding=0):

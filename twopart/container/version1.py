@@ -1,5 +1,4 @@
-"""Format version 1, read as a special case: a frame is one segment, with a fixed order of
-stages."""
+"""Format version 1 as a special case: a frame is one segment, with its stages in a fixed order."""
 
 from dataclasses import replace
 from functools import partial

@@ -206,8 +206,7 @@ OVERSTATED_GAIN = 3.5
 MARKOV_ORDER = 10
 """The longest chain that is grown in order. Its tree may have 2¹⁰ leaves."""
 BUSHY = 1.4
-"""Leaves, squared, for each bit of a sample's code. Past it, a second look gains about 1% or
-more."""
+"""Leaves, squared, for each bit of a sample's code. Past it, a second look gains 1% or more."""
 ONE_LOOK = 1 << 17
 """The budget that affords that look. Each fourfold budget affords one more."""
 BITS_A_LEAF = 2000

@@ -66,8 +66,7 @@ def on_lattices(ranked: Sequence[Candidate], start: int) -> list[Candidate]:
 def refined(
     lattices: Sequence[Candidate], apply: Sequence[Candidate], start: int
 ) -> Iterator[Candidate]:
-    """A palette or fixed point follows each of the `lattices` that `apply`, and replaces the
-    rest."""
+    """A palette or fixed point follows the `lattices` that `apply`, and replaces the others."""
     for own in lattices:
         base = own if own in apply else own._replace(indices=())
         yield then(base, start, fit_sparse_palette)
@@ -77,8 +76,7 @@ def refined(
 
 
 def without_rows(best: Candidate) -> list[Candidate]:
-    """What looks like a row may be a signal's period, which a longer past along it predicts
-    better."""
+    """What looks like a row may be a signal's period, where a longer near past does better."""
     channels, row, _, period = best.layout.geometry
     layout = best.layout._replace(geometry=Geometry(channels, period=period))
     return [best._replace(layout=layout)] * bool(row)
@@ -121,8 +119,7 @@ def trees(layouts: Sequence[Layout], start: int) -> Iterator[Candidate]:
 
 
 def distant_candidates(span: Span, best: Candidate) -> Iterator[Candidate]:
-    """Contexts at a lag that is too long for the layouts to have seen, if many repeats share
-    one."""
+    """Contexts at a lag that many repeats share, if it is too long for the layouts to show."""
     distance = span.repeats.common_distance(len(span) // constants.FEWEST_ROWS)
     distance = distance or span.repeats.common_distance(8 * constants.LAG_REACH)
     if not distance:
@@ -140,8 +137,7 @@ def _savings(repeats: Repeats, best: Candidate, rate: float) -> Savings:
 
 
 def savings(span: Span, best: Candidate, cost: Cost, discount: float) -> list[Savings]:
-    """From repeats, and from short ones, if their bytes cost `discount` times the best's
-    average."""
+    """From long and short repeats, whose bytes cost `discount` times the best's average."""
     rate = discount * cost.bits / len(span)
     return [_savings(own, best, rate) for own in (span.repeats, span.short_repeats)]
 

@@ -148,8 +148,7 @@ def item_size(e: Emitter, array: Any) -> Any:
 
 @operation(lambda array: array.dtype, None)
 def own_copy(e: Emitter, array: Any) -> Any:
-    """An array's first record. No store can change the copy, so its fields can stay in
-    registers."""
+    """An array's first record. No store changes the copy, so its fields can stay in registers."""
     record = e.context.get_data_type(e.types[0].dtype)
     copy = cgutils.alloca_once(e.ir, record)
     size = _I64(e.types[0].dtype.size)

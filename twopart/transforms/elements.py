@@ -30,8 +30,7 @@ def _widen(samples: ConstU8, is_little_endian: bool, out: I32) -> None:
 
 @kernel
 def _narrow(values: I32, is_little_endian: bool, out: U8) -> None:
-    """Inverse of `_widen`: `out` gets three bytes of each of `values`, in the order
-    `is_little_endian`."""
+    """Inverse of `_widen`: `out` gets three bytes of each of `values`, by `is_little_endian`."""
     for index in range(len(values)):
         value = at(values, index)
         put(out, 3 * index, value if is_little_endian else value >> 16)

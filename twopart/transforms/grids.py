@@ -66,8 +66,7 @@ def float_fields(size: int) -> tuple[int, int]:
 
 @inline
 def _multiply_add(half: Word, a: _Wide, b: _Wide) -> _Wide:
-    """The low 32 bits of `half`, times a, plus b. In products of halves, which vector units
-    have."""
+    """The low 32 bits of `half`, times a, plus b: by half-word products, as vector units have."""
     times = u64(np.uint32(half))
     lowest = times * u64(np.uint32(a[0])) + u64(np.uint32(b[0]))
     middle = times * (a[0] >> 32) + (b[0] >> 32) + (lowest >> 32)

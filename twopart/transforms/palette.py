@@ -19,8 +19,7 @@ MAX_COLOURS = 1 << 16
 
 
 def empty_slots(count: int) -> I32:
-    """A hash table for `count` values, which finds most at the first try, and holds four times
-    that."""
+    """A hash table that finds most of `count` values at once, and has room for four times that."""
     return np.zeros(8 << count.bit_length(), np.int32)
 
 

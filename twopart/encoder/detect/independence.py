@@ -19,8 +19,7 @@ _ONES_IN = np.bitwise_count(np.arange(256)).astype(np.int64)
 
 @kernel
 def _count_blocks(data: ConstU8, counts: F64) -> int:
-    """Give `counts` the ones in each block of `data`. Returns the sum of each word's ones,
-    squared."""
+    """Give `counts` the ones in each block of `data`. Returns the sum of words' ones, squared."""
     squares = 0
     for block in range(len(counts)):
         total = 0

@@ -48,8 +48,7 @@ def _top_aligned(rows: NDArray[Any], element: Element) -> NDArray[np.uint64]:
 
 
 def _misplaced_zeros(values: NDArray[np.uint64], size: int) -> int:
-    """Top bytes that are always zero, if a sign is under them: they are the next element's
-    lowest."""
+    """Top bytes that are zero above a sign, and so are really the next element's lowest."""
     largest = np.sort(values, axis=None)[-1 - values.size // constants.OFF_THE_GRID :][:1]
     zeros = (64 - int(largest.sum()).bit_length()) // 8
     if not 0 < zeros < size - 1:

@@ -42,13 +42,9 @@ class Numeric(Model):
     def ideal_bits(self, counts: Counts) -> float:
         """Of tokens with these `counts` in each cell: −log₂ of their shares, and their raw bits."""
         tokens, cells = np.flatnonzero(counts.by_token), np.flatnonzero(counts.by_cell)
-        width, intervals = (
-            self.scan.element.width,
-            self.tables.intervals.reshape(-1, TOKENS)[:, tokens],
-        )
-        raw = np.where(
-            intervals < coder.BY_ESCAPE, self.scan.tokens.raw_lengths(width)[tokens], width
-        )
+        width, intervals = self.scan.element.width, self.tables.intervals.reshape(-1, TOKENS)
+        intervals, usual = intervals[:, tokens], self.scan.tokens.raw_lengths(width)[tokens]
+        raw = np.where(intervals < coder.BY_ESCAPE, usual, width)
         lengths = raw + PRECISION - np.log2((intervals >> PRECISION) & (SLOTS - 1))
         return float((counts.cells[cells][:, tokens] * lengths[self.tables.contexts[cells]]).sum())
 
@@ -56,11 +52,8 @@ class Numeric(Model):
         front, tables = self.scan.wavefront(stream.length), self.tables
         # Each element takes at most an escape and its own bits.
         room = stream.length * (stream.element.width + PRECISION + 1) // 16 + 2 * GROUP
-        shared = (
-            tables.contexts,
-            tables.intervals,
-            borrowed("entries", TILE * front.breadth, np.uint32),
-        )
+        entries = borrowed("entries", TILE * front.breadth, np.uint32)
+        shared = tables.contexts, tables.intervals, entries
         bodies: list[Body] = []
         for residuals in self.scan.residuals(stream.data, stream.length):
             states, pile = rans_lanes.first_states(front.lanes), borrowed("pile", room, np.uint16)

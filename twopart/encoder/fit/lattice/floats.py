@@ -104,8 +104,7 @@ def _roundings(scale: Any) -> list[Fraction]:
 
 
 def _guesses(values: NDArray[Any], step: float) -> Iterator[tuple[Fraction, Fraction]]:
-    """Scales and offsets, the likeliest first. The rough step may do as it is, or as a power of
-    2."""
+    """Scales and offsets, likeliest first. The rough step may do as it is, or as a power of 2."""
     if abs(step / (decimal := float(f"{step:.3g}")) - 1) < 1e-12:
         yield from ((own, Fraction(0)) for own in _roundings(decimal))
     precise, half = values.astype(np.longdouble), np.spacing(np.abs(values)) / 2
