@@ -121,3 +121,13 @@ def first_round(span: Span, effort: Effort) -> Field:
         span.first_rounds[effort] = _first_round(span, effort)
     field: Field = span.first_rounds[effort]
     return field
+
+
+def trees_after_all(span: Span, effort: Effort, winner: Priced) -> list[Priced]:
+    """The trees, if they were left out for a favourite that the whole span has since belied."""
+    field = first_round(span, effort)
+    favourite = field.ranked[0] if field.are_numbers else winner
+    is_belied = winner.price > constants.SURPRISE * favourite.price
+    if winner.candidate == favourite.candidate or not is_belied:
+        return []
+    return _FirstRound(span, span.layouts, effort, None).with_all_trees()

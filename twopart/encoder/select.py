@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from twopart.encoder import constants, propose
-from twopart.encoder.first_round import first_budget, first_round
+from twopart.encoder.first_round import first_budget, first_round, trees_after_all
 from twopart.encoder.plan import Candidate, Code, Fit, Trial
 from twopart.encoder.price import Effort
 from twopart.encoder.ranking import PRICE, Priced, priced
@@ -190,6 +190,8 @@ def select(span: Span, effort: Effort, plain: bool = True) -> tuple[Candidate, C
     if not (plain and span.looks_independent):
         first = first_round(span, effort)
         ranked = sorted(ranked + race(span, first.ranked, effort), key=PRICE)
+        if trees := trees_after_all(span, effort, ranked[0]):
+            ranked = sorted(ranked + race(span, trees, effort), key=PRICE)
         distant = propose.distant_candidates(span, ranked[0].candidate)
         ranked += priced(distant, span, span.stream, effort, effort.budget)
         ranked.sort(key=PRICE)

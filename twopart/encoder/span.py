@@ -115,7 +115,7 @@ class Span:
 
     @cached_property
     def first_rounds(self) -> dict[Any, Any]:
-        """What `select.first_round` has found, by effort."""
+        """What `first_round` has found, by effort."""
         return {}
 
     @cached_property
