@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import reference
 import zarr
-from shapes import field, same, signal
+from shapes import field, labels, same, signal
 
 import twopart
 from twopart.codecs.zarr import TwopartCodec
@@ -99,6 +99,14 @@ def test_floats_that_cross_zero_are_coded_in_fixed_point(dtype):
     assert "fixed point" in twopart.analyze(values).transforms
     values.flat[::997] = np.resize([np.nan, -0.0, np.inf, 1e-42, -1e30], 91)
     size(values)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_label_map_of_wide_integers_is_not_taken_for_a_smooth_field(seed):
+    ranks = labels((150, 200), seed)
+    names = np.random.default_rng(seed).integers(250, size=6, dtype=np.int32)
+    assert twopart.analyze(names[ranks]).model == "context"
+    assert size(names[ranks]) < 1.25 * size(ranks)
 
 
 def test_the_ledger_sets_measured_beside_ideal_bits():

@@ -88,6 +88,8 @@ SURPRISE = 1.15
 """A finalist that is this many times its estimate was misjudged, so the others race again."""
 TREES_LEARN = 0.25
 """The share that trees may yet gain on larger samples, over numbers that are only guessed."""
+THIN_BITS = 1.5
+"""An element. Below it, as in a label map, trees may halve their first estimate as they grow."""
 WORTH_A_REFIT = 6
 """Times the effort's share of time: what new weights must promise a later frame."""
 

@@ -19,6 +19,12 @@ def first_budget(span: Span, effort: Effort) -> int:
     return min(effort.budget, math.isqrt(effort.budget * 8 * len(span))) // constants.GROWTH**2 + 1
 
 
+def is_thin(best: Priced, span: Span) -> bool:
+    """Whether its elements take so few bits that a small sample cannot show what trees learn."""
+    count = 8 * len(span) / best.candidate.layout.element.width
+    return propose.is_numeric(best.candidate) and best.fit.cost.bits < constants.THIN_BITS * count
+
+
 class _FirstRound:
     """Prices candidates on the smallest sample, each once."""
 
@@ -68,7 +74,7 @@ class _FirstRound:
             else:
                 del self._entered[own.candidate]
         tree = self._priced(propose.likeliest_trees(with_rows.candidate, self._layouts, start))[0]
-        if best.price > (1 - slight) * 8 * len(self._span):
+        if best.price > (1 - slight) * 8 * len(self._span) or is_thin(best, self._span):
             return False
         if not propose.is_declared_wide(best.candidate):
             return best.price < (1 - constants.TREES_LEARN) * tree.price

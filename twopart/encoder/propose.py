@@ -14,7 +14,7 @@ from twopart.encoder.fit.fixed_point import fit_fixed_point, fit_rest
 from twopart.encoder.fit.lattice.transform import fit_lattice
 from twopart.encoder.fit.matches import Terms, fit_matches
 from twopart.encoder.fit.numeric.model import fit_numeric
-from twopart.encoder.fit.palette import fit_palette, fit_sparse_palette
+from twopart.encoder.fit.palette import fit_palette, fit_sparse_palette, fit_tiny_palette
 from twopart.encoder.fit.plain import fit_bernoulli, fit_stored
 from twopart.encoder.layout import Geometry, Layout
 from twopart.encoder.plan import Candidate, Fit, Fitter, Plan, Steps, Then, chain
@@ -92,8 +92,10 @@ def likeliest_trees(best: Candidate, layouts: Sequence[Layout], start: int) -> l
     """Those that would show it, if trees suited the data better than the `best` numeric model."""
     same = _for_trees([best.layout, *(own for own in layouts if own.kind == best.layout.kind)])[0]
     others = [own for own in layouts if own.element.width < 8]
+    widest = max(layouts, key=lambda own: own.element.width)
     return [
         *(_candidate(same, start, best.indices, rest) for rest in _TREES),
+        *(_candidate(own, start, (fit_tiny_palette,), _TREES[0]) for own in (same, widest)),
         *(_candidate(layout, start, (), _TREES[0]) for layout in others),
     ]
 

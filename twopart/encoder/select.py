@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from twopart.encoder import constants, propose
-from twopart.encoder.first_round import first_budget, first_round, trees_after_all
+from twopart.encoder.first_round import first_budget, first_round, is_thin, trees_after_all
 from twopart.encoder.plan import Candidate, Code, Fit, Trial
 from twopart.encoder.price import Effort
 from twopart.encoder.ranking import PRICE, Priced, priced
@@ -40,7 +40,9 @@ def _still_in(ranked: list[Priced], error: float) -> list[Candidate]:
     ]
 
 
-def _other_model(rounds: list[list[Priced]], finalists: list[Candidate]) -> list[Candidate]:
+def _other_model(
+    rounds: list[list[Priced]], finalists: list[Candidate], span: Span
+) -> list[Candidate]:
     """If the finalists are all trees or all numeric, the best of the other kind, if it came close.
 
     The two kinds of estimate err in different ways.
@@ -50,7 +52,7 @@ def _other_model(rounds: list[list[Priced]], finalists: list[Candidate]) -> list
         own.candidate
         for ranked in reversed(rounds)
         for own in ranked
-        if own.price < ranked[0].price * (1 + constants.DRIFT)
+        if own.price < ranked[0].price * (1 + constants.DRIFT) or is_thin(ranked[0], span)
     ]
     return [own for own in near if propose.is_numeric(own) not in kinds][:1]
 
@@ -82,7 +84,7 @@ def race(span: Span, candidates: list[Priced], effort: Effort) -> list[Priced]:
                 ranked, constants.SAMPLING_ERROR / math.sqrt(4 * ranked[0].price + 1)
             )
     racing += _far_sighted(candidates, racing, window)
-    racing += _other_model(rounds, racing)
+    racing += _other_model(rounds, racing, span)
     finalists = priced(racing, span, span.stream, effort, effort.budget)
     # A palette or a grid may suit an excerpt and not the whole. Then the others race again.
     others = [own for own in candidates if own.candidate not in racing]

@@ -50,25 +50,18 @@ def _has_gaps(colours: NDArray[Any], counts: I32) -> bool:
     return not len(gaps) or bool(np.log2(gaps.astype(float)).mean() > constants.GAP_BITS)
 
 
-def fit_palette(stream: Stream, trial: Trial, for_gaps: bool = False) -> Step | None:
-    """None unless ranks have fewer bit planes in use than the values do; or, `for_gaps`, unless
-    they close gaps between the values."""
+def fit_palette(
+    stream: Stream, trial: Trial, for_gaps: bool = False, most: int = MAX_COLOURS
+) -> Step | None:
+    """None unless ranks use fewer bit planes than values; or, `for_gaps`, close their gaps."""
     element, count = stream.element, stream.records * stream.length
     if element.width < 8:
         return None
-    most = min(
-        MAX_COLOURS,
-        1 << (element.width - (not for_gaps)),
-        int(count * min(trial.scale / 2, 0.9)) + 1,
-    )
-    values, counts, halves = (
-        np.empty(most, np.uint64),
-        np.empty(most, np.int32),
-        np.empty(most, np.uint8),
-    )
-    found = _tally(
-        stream.data.ravel(), element.size, empty_slots(most // 4), values, counts, halves
-    )
+    most = min(most, 1 << (element.width - (not for_gaps)))
+    most = min(most, int(count * min(trial.scale / 2, 0.9)) + 1)
+    values, counts = np.empty(most, np.uint64), np.empty(most, np.int32)
+    halves, slots = np.empty(most, np.uint8), empty_slots(most // 4)
+    found = _tally(stream.data.ravel(), element.size, slots, values, counts, halves)
     if not found:
         return None
     # The values that the excerpt has missed: by Chao's estimate, from those seen once and twice; or
@@ -83,10 +76,8 @@ def fit_palette(stream: Stream, trial: Trial, for_gaps: bool = False) -> Step | 
     if whole > min(MAX_COLOURS, count * trial.scale / 2):
         return None
     colours = values[:found].astype(f"<u{element.size}").view(element.dtype).astype(np.uint64)
-    order, planes = (
-        reading_of(stream).order if for_gaps else Order.UNSIGNED,
-        int(np.bitwise_or.reduce(colours)),
-    )
+    order = reading_of(stream).order if for_gaps else Order.UNSIGNED
+    planes = int(np.bitwise_or.reduce(colours))
     ranks = np.argsort(ordinals := order.ordinals(colours, element.width))
     palette = Palette(ordinals[ranks], element, order)
     narrower = palette.rank.width < element.width or 2 * whole < 2 ** planes.bit_count()
@@ -102,3 +93,8 @@ def fit_palette(stream: Stream, trial: Trial, for_gaps: bool = False) -> Step | 
 
 
 fit_sparse_palette = partial(fit_palette, for_gaps=True)
+
+
+def fit_tiny_palette(stream: Stream, trial: Trial) -> Step | None:
+    """None unless ranks take less than a byte, which only trees can code."""
+    return fit_palette(stream, trial, most=16)
