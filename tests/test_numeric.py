@@ -109,6 +109,14 @@ def test_a_label_map_of_wide_integers_is_not_taken_for_a_smooth_field(seed):
     assert size(names[ranks]) < 1.25 * size(ranks)
 
 
+def test_codes_that_follow_a_markov_chain_cost_near_its_entropy():
+    rng, states = np.random.default_rng(0), [0]
+    successors = rng.integers(60, size=(60, 3))
+    for choice in rng.integers(3, size=35_000):
+        states.append(successors[states[-1], choice])
+    assert size(np.array(states, np.uint16)) < 1.2 * len(states) * math.log2(3) / 8
+
+
 def test_the_ledger_sets_measured_beside_ideal_bits():
     values = photo((300, 400))
     ledger = twopart.analyze(values)

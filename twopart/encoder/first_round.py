@@ -20,9 +20,10 @@ def first_budget(span: Span, effort: Effort) -> int:
 
 
 def is_thin(best: Priced, span: Span) -> bool:
-    """Whether its elements take so few bits that a small sample cannot show what trees learn."""
-    count = 8 * len(span) / best.candidate.layout.element.width
-    return propose.is_numeric(best.candidate) and best.fit.cost.bits < constants.THIN_BITS * count
+    """Whether it is an image of so few bits that a small sample cannot show what trees learn."""
+    layout = best.candidate.layout
+    most = constants.THIN_BITS * 8 * len(span) / layout.element.width * bool(layout.geometry.row)
+    return propose.is_numeric(best.candidate) and best.fit.cost.bits < most
 
 
 class _FirstRound:
@@ -37,6 +38,9 @@ class _FirstRound:
         self._steps: dict[object, object] = {}
         self._known: dict[Candidate, list[Priced]] = {}
         self._entered: dict[Candidate, None] = {}
+        if earlier:  # This round may not propose the same transforms, so the best are kept.
+            best = [own.candidate for own in earlier.numeric()[:1]]
+            self._entered = {own: None for own in best if own.indices and own.layout.kind}
         if earlier and np.array_equal(earlier._excerpt.data, self._excerpt.data):
             self._excerpt = earlier._excerpt
             self._steps, self._known = earlier._steps, earlier._known
@@ -80,17 +84,17 @@ class _FirstRound:
             return best.price < (1 - constants.TREES_LEARN) * tree.price
         if not -slight < best.price / tree.price - 1 < constants.DRIFT:
             return best.price < tree.price
-        return self._holds_up(best.candidate, tree.candidate)
+        return self._holds_up(best.candidate, tree)
 
-    def _holds_up(self, numeric: Candidate, tree: Candidate) -> bool:
-        """Whether `numeric` is about as cheap as `tree`, or cheaper, on the next round's sample."""
+    def _holds_up(self, numeric: Candidate, tree: Priced) -> bool:
+        """Whether `numeric` keeps up on the next round's sample, and `tree` has little to learn."""
         budget = constants.GROWTH * self._budget
         excerpt = self._span.excerpt(budget, self._layouts)
-        ranked = priced((numeric, tree), self._span, excerpt, self._effort, budget)
-        return any(
-            own.candidate == numeric and own.price < ranked[0].price * (1 + constants.SLIGHT)
-            for own in ranked
-        )
+        ranked = priced((numeric, tree.candidate), self._span, excerpt, self._effort, budget)
+        prices = {own.candidate: own.price for own in ranked}
+        rival = prices.get(tree.candidate, math.inf)
+        is_learning = rival < (1 - constants.TREES_LEARN) * tree.price
+        return not is_learning and prices.get(numeric, math.inf) < rival * (1 + constants.SLIGHT)
 
     def with_all_trees(self) -> list[Priced]:
         trees = self._priced(propose.trees(self._layouts, self._span.start))
