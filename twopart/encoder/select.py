@@ -108,9 +108,11 @@ def _keeps_up(
     `further` gives the share that it may gain from repeats that are more than so far apart.
     """
     size = max(min(constants.FIRST_PIECE, len(span) // 8), constants.WINDOW_BYTES)
+    # A try on a large span is slow, so it is worth a sample that misleads less often.
+    more = min(max(len(span) // constants.FELT_BYTES, 1), 2 * constants.GROWTH)
     while constants.GROWTH * size <= len(span):
         piece, hope = span.middle(size), further(size)
-        how = piece, piece.stream, effort, first_budget(span, effort), len(span) / len(piece)
+        how = piece, piece.stream, effort, more * first_budget(span, effort), len(span) / len(piece)
         ours, theirs = (priced([own], *how) for own in (best.candidate, rival(piece)))
         behind = 1 - ours[0].price / theirs[0].price if ours and theirs else 0
         if behind < -constants.MATERIAL:
