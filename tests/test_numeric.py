@@ -117,6 +117,11 @@ def test_codes_that_follow_a_markov_chain_cost_near_its_entropy():
     assert size(np.array(states, np.uint16)) < 1.2 * len(states) * math.log2(3) / 8
 
 
+def test_an_exact_period_is_not_paid_for_again_in_each_lane():
+    period = np.random.default_rng(0).integers(256, size=1000, dtype=np.uint8)
+    assert size(np.tile(period, 8000)) < 1100
+
+
 def test_the_ledger_sets_measured_beside_ideal_bits():
     values = photo((300, 400))
     ledger = twopart.analyze(values)

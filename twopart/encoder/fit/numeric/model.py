@@ -101,7 +101,10 @@ class _NumericFit:
         # Tables fitted on a sample do a little worse on the rest.
         misled = constants.MISLED_BITS * np.count_nonzero(tree.leaves) * (sample.scale - 1)
         realism = (tree.bits + sample.raw_bits()) * sample.scale / self.estimated_bits
-        return _code(model, self.stream, sample, bits + misled, realism)
+        code = _code(model, self.stream, sample, bits + misled, realism)
+        # A sample misses the lanes' blind starts, which are most of a code that is otherwise exact.
+        least = self._front[0].bits * (sample.scale > 1)
+        return code._replace(cost=Cost(max(code.cost.bits, least), code.cost.nanoseconds))
 
     @cached_property
     def _code(self) -> Code:
