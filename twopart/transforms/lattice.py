@@ -156,11 +156,12 @@ class Lattice(Transform[Side | None]):
         else:
             grids.elements(self.kind, indices, *self._pieces(side, len(out)), self.fill, out)
 
-    def indices_for(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Room for them."""
-        return np.empty(len(values), f"{'i' if self.signed else 'u'}{self.width // 8}")
+    def misses(self, values: NDArray[Any]) -> I64:
+        """The places of the unsigned `values` that are not on the grid."""
+        indices = np.empty(len(values), f"{'i' if self.signed else 'u'}{self.width // 8}")
+        return np.flatnonzero(self._indexed(Side(), values, indices) != values)
 
-    def indexed(self, side: Side, values: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
+    def _indexed(self, side: Side, values: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
         """Fill `indices` for the unsigned `values`. Returns the elements that those stand for."""
         grids.indices(self.kind, values, *self._pieces(side, len(values)), indices)
         if self.fill is not None:
@@ -196,7 +197,7 @@ class Lattice(Transform[Side | None]):
         """It finds amendments and exceptions itself. If `side` is None, there may be none."""
         (room,) = self.room(None, stream)
         values, indices = stream.native().ravel(), room.numbers(self.signed).ravel()
-        made = self.indexed(side or Side(), values, indices)
+        made = self._indexed(side or Side(), values, indices)
         if not len(places := np.flatnonzero(made != values)):
             return side, (room,)
         if side is None:

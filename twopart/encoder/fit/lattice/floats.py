@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from twopart.encoder import constants
 from twopart.jit.kernel import F64, brief_kernel, inline
 from twopart.transforms.grids import Kind, scaled_grid
-from twopart.transforms.lattice import Lattice, Side
+from twopart.transforms.lattice import Lattice
 
 _FEWEST = 8
 _MOST_INDEX = 2.0**48
@@ -138,12 +138,6 @@ def _guesses(values: NDArray[Any], step: float) -> Iterator[tuple[Fraction, Frac
         yield scale, _exact(_middle(offsets - half, offsets + half)) % scale
 
 
-def _misses(lattice: Lattice, values: NDArray[Any]) -> int:
-    return int(
-        np.count_nonzero(lattice.indexed(Side(), values, lattice.indices_for(values)) != values)
-    )
-
-
 def scaled_lattice(sample: NDArray[Any], bounds: Any, fill: int | None) -> Lattice | None:
     if sample.itemsize < 4:
         return None
@@ -169,8 +163,8 @@ def scaled_lattice(sample: NDArray[Any], bounds: Any, fill: int | None) -> Latti
             offset += round(((most + least) / 2 - offset) / scale) * scale
         grid = scaled_grid(scale, offset, 4 * reach)
         own = Lattice(Kind.SCALED, True, min(width, 8 * sample.itemsize), grid, fill)
-        if (wrong := _misses(own, values.view(sample.dtype))) < fewest:
-            best, fewest = own, int(wrong)
+        if (wrong := len(own.misses(values.view(sample.dtype)))) < fewest:
+            best, fewest = own, wrong
         if not wrong:
             break
     return best
@@ -184,6 +178,6 @@ def narrow_lattice(sample: NDArray[Any], bounds: Any, fill: int | None) -> Latti
     ) * constants.OFF_THE_GRID > len(sample):
         return None
     lattice = Lattice(Kind.NARROW, False, 4 * sample.itemsize, ())
-    if fill is not None and _misses(lattice, np.array([fill], sample.dtype)):
+    if fill is not None and len(lattice.misses(np.array([fill], sample.dtype))):
         lattice = replace(lattice, fill=fill)
-    return lattice if _misses(lattice, sample) * constants.OFF_THE_GRID <= len(sample) else None
+    return lattice if len(lattice.misses(sample)) * constants.OFF_THE_GRID <= len(sample) else None

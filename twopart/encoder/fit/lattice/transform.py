@@ -78,7 +78,7 @@ def _extent(lattice: Lattice, values: NDArray[Any], guess: int) -> int:
     done = 0
     while done < len(values):
         some = values[done : done + guess + 4 * _BURST]
-        wrong = np.flatnonzero(lattice.indexed(Side(), some, lattice.indices_for(some)) != some)
+        wrong = lattice.misses(some)
         if len(bursts := np.flatnonzero(wrong[_BURST:] - wrong[:-_BURST] < 2 * _BURST)):
             return done + int(wrong[bursts[0]])
         done, guess = done + guess, 2 * guess
