@@ -162,8 +162,9 @@ def grow_tree(
                 least = np.int32(2**31 - 1)
                 for offset in range((n_offsets + 15) & -16):
                     bits = bits_of_float(_split_entropy(tallies, own + offset, ones, total))
-                    named = np.int32((max(bits, 0) & -64) | offset)
-                    least = min(least, named if offset < n_offsets else np.int32(2**31 - 1))
+                    # Padding is priced out by arithmetic, as a condition would stop vectorising.
+                    floor = np.int32(np.int32(n_offsets - 1 - offset) >> 31) & (2**31 - 64)
+                    least = min(least, np.int32((max(bits, np.int32(floor)) & -64) | offset))
                 best = int(least & 63)
                 if in_order:
                     best = 0
