@@ -121,6 +121,8 @@ SECOND_LAG = 0.2
 """A real model gets something from the worse of a near and a far lag too: about this weight."""
 CUT_GAIN = 0.007
 """The share that a cut must gain under the simple codes, to be priced under real ones."""
+SEARCH_BYTES = 400_000
+"""The search of one more segment takes about as long as sorting and coding this many bytes."""
 CUT_NOISE = 200.0
 """Bits that a cut in uniform data can gain there by chance."""
 CLEAR_CUT = 0.05
@@ -169,6 +171,10 @@ WORTH_A_TRY = 0.008
 """The promised share that repays a pass of LZ."""
 WORTH_A_SORT = 0.02
 """The same for a block sort, which is slower."""
+SORT_LEAD = 0.12
+"""A sort that gains this share over the likeliest trees is beyond the reach of their rivals."""
+OUT_OF_REACH = 0.2
+"""One that gains this share is beyond that of LZ too, unless most of the data is long matches."""
 SORT_OPTIMISM = 1.25
 """Probes miss repeats shorter than their key, so a promise is raised by this factor."""
 LONG_REPEAT = 0.8

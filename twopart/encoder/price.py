@@ -26,6 +26,12 @@ class Cost:
         return Cost(self.bits + other.bits, time, self.doubt + other.doubt)
 
 
+def felt(size: int) -> float:
+    """How much users mind a slow pace on `size` bytes, rising smoothly from 0 to 1."""
+    share = (size - constants.UNFELT_BYTES) / (constants.FELT_BYTES - constants.UNFELT_BYTES)
+    return min(max(share, 0.0), 1.0) ** 2
+
+
 class Effort(NamedTuple):
     budget: int
     """The size of the sample on which the last candidates are compared."""
@@ -48,8 +54,7 @@ class Effort(NamedTuple):
     def price(self, cost: Cost, size: int) -> float:
         """Where users wait, the time beyond a sluggish pace counts several times over."""
         excess = max(cost.nanoseconds - constants.SLUGGISH * size, 0)
-        felt = (size - constants.UNFELT_BYTES) / (constants.FELT_BYTES - constants.UNFELT_BYTES)
-        time = cost.nanoseconds + constants.IMPATIENCE * min(max(felt, 0), 1) ** 2 * excess
+        time = cost.nanoseconds + constants.IMPATIENCE * felt(size) * excess
         return cost.bits + self.time_price(cost.bits, size) * time
 
 

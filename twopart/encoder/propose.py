@@ -208,8 +208,8 @@ class Matching:
     """What LZ may do for a span, beside the best candidate so far."""
 
     def __init__(self, span: Span, best: Candidate, cost: Cost, effort: Effort) -> None:
-        self._is_sorted = best == SORTED
-        discount = constants.REPEAT_DISCOUNTS[self._is_sorted]
+        self.is_sorted = best == SORTED
+        discount = constants.REPEAT_DISCOUNTS[self.is_sorted]
         self._savings = savings(span, best, cost, discount)
         self._rate = discount * cost.bits / len(span)
         # Matches of whole elements keep the literals aligned, if that is worth anything.
@@ -225,18 +225,19 @@ class Matching:
         bare = span.repeats.savings(8)
         self._has_copies = span.has_copies
         mostly = bare.total() > 0.5 and bare.shares.mean() > constants.LONG_REPEAT
+        self.is_mostly_matches = mostly
         self.is_quick = self._has_copies or mostly
         """Whether much of it is long matches. Then a try costs little, and often wins."""
         if mostly and bare.total() > constants.LONG_REPEAT:
             self._cycle = 1  # Too few literals are left for their alignment to matter.
-        if self.is_quick and not self._is_sorted:
+        if self.is_quick and not self.is_sorted:
             self._rate = max(self._rate, constants.LEAST_LITERAL_BITS * span.novelty)
 
     def promise(self, distance: int) -> float:
         """The share that it may save by runs, and by matches from further back than this."""
         # A block sort has the short repeats already.
         return max(self._from_runs, constants.SLIGHT * self.is_quick, 0) + max(
-            own.total((own.distances > distance) & (own.are_long | (not self._is_sorted)))
+            own.total((own.distances > distance) & (own.are_long | (not self.is_sorted)))
             for own in self._savings
         )
 
@@ -261,14 +262,13 @@ def matching(
     # Between repeats that are nearly noise, a sort gains nothing from contexts that LZ would miss.
     is_noisy = local[1].cost.bits > constants.NOISY * len(span) * span.novelty
     gained = 0 if is_noisy else 1 - best[1].cost.bits / local[1].cost.bits
-    if (
-        instead.is_quick
-        or constants.SORT_OPTIMISM * instead.promise(0) > gained + constants.WORTH_A_TRY
-    ):
-        yield instead
-    if (
-        best[0] == SORTED
-        and (besides := Matching(span, SORTED, best[1].cost, effort)).promise(0)
-        > constants.WORTH_A_TRY
-    ):
-        yield besides
+    if gained < constants.OUT_OF_REACH:
+        hope = constants.SORT_OPTIMISM * instead.promise(0)
+        if instead.is_quick or hope > gained + constants.WORTH_A_TRY:
+            yield instead
+    elif instead.is_mostly_matches:  # The literals will be sorted, so they cost what the sort does.
+        yield Matching(span, local[0], best[1].cost, effort)
+    if best[0] == SORTED:
+        besides = Matching(span, SORTED, best[1].cost, effort)
+        if besides.promise(0) > constants.WORTH_A_TRY:
+            yield besides

@@ -40,3 +40,8 @@ def priced(
         if fit := candidate.plan(stream, trial):
             found.append(Priced(trial.price(fit.cost), candidate, fit))
     return sorted(found, key=PRICE)
+
+
+def on_whole(candidates: Iterable[Candidate], span: Span, effort: Effort) -> list[Priced]:
+    """The same on all of the span, with the last round's sample."""
+    return priced(candidates, span, span.stream, effort, effort.budget)

@@ -13,8 +13,8 @@ from twopart.encoder.first_round import first_round
 from twopart.encoder.label_round import label_round
 from twopart.encoder.layout import Layout
 from twopart.encoder.price import Effort
-from twopart.encoder.ranking import PRICE, priced
-from twopart.encoder.select import race
+from twopart.encoder.race import race
+from twopart.encoder.ranking import PRICE, on_whole
 from twopart.encoder.span import Span
 from twopart.jit.kernel import ConstU8
 from twopart.stream import Stream
@@ -71,7 +71,7 @@ def fit_records(records: list[ConstU8], content: Content, level: int) -> Pipelin
     effort = Effort.of(level)
     effort = effort._replace(budget=constants.GROWTH * effort.budget)
     labels = label_round(span, Effort.of(level))
-    ranked = priced(labels.candidates, span, span.stream, effort, effort.budget)
+    ranked = on_whole(labels.candidates, span, effort)
     if not (ranked and labels.is_clear):
         ranked += race(span, first_round(span, effort).ranked, effort)
     return min(ranked, key=PRICE).fit.finish().pipeline

@@ -9,7 +9,7 @@ from twopart.encoder.handover import Handover
 from twopart.encoder.label_round import is_declared_volume
 from twopart.encoder.plan import Code
 from twopart.encoder.price import Effort
-from twopart.encoder.ranking import priced
+from twopart.encoder.ranking import on_whole
 from twopart.encoder.segment import segments
 from twopart.encoder.span import Span
 from twopart.encoder.tensors import Part, parts_of
@@ -52,7 +52,7 @@ def _searches(
     span, effort = part.span, Effort.of(levels[0])
     if part.candidate:
         handover.hand_on(None)
-        (found,) = priced([part.candidate], span, span.stream, effort, effort.budget)
+        (found,) = on_whole([part.candidate], span, effort)
         return [[(span, found.fit.finish())]] * len(levels)
     searched = _Searched.of(span, effort)
     return [

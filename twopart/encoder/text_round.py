@@ -7,7 +7,7 @@ from twopart.encoder.fit.adaptive import fit_adaptive
 from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Candidate
 from twopart.encoder.price import Effort
-from twopart.encoder.ranking import Priced, priced
+from twopart.encoder.ranking import Priced, on_whole
 from twopart.encoder.span import Span
 from twopart.jit.kernel import ConstU8
 
@@ -34,9 +34,7 @@ def _is_short(span: Span, effort: Effort) -> bool:
 def adaptive(span: Span, effort: Effort) -> list[Priced]:
     """The adaptive model, if the span is short enough. A span remembers the result."""
     if (key := (adaptive, effort)) not in span.rounds:
-        span.rounds[key] = priced(
-            [_ADAPTIVE] * _is_short(span, effort), span, span.stream, effort, effort.budget
-        )
+        span.rounds[key] = on_whole([_ADAPTIVE] * _is_short(span, effort), span, effort)
     found: list[Priced] = span.rounds[key]
     return found
 

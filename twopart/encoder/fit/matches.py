@@ -72,7 +72,7 @@ def _find(
     step = stride if stride > 1 else 3
     for place in range(oldest + (start - oldest) % step, min(start, len(data) - 8), step):
         _enter(data, place, key, seen)
-    count, done, here, latest, earlier = 0, start, start, 1, 1
+    count, done, here, latest, earlier, passed = 0, start, start, 1, 1, 0
     while here + 8 <= len(data) and 3 * count < len(found):
         short, long = _enter(data, here, key, seen)
         best, best_distance, best_first, best_end, longest = 0.0, 0, 0, 0, 0
@@ -80,7 +80,7 @@ def _find(
             ahead = _common(data, here, distance) if 0 < distance <= here else 0
             if ahead < 2 or distance == best_distance:
                 continue
-            first, floor = here, max(done, distance)
+            first, floor = here, max(done, distance, min(passed, here))
             while first > floor and at(data, first - 1) == at(data, first - 1 - distance):
                 first -= 1
             length, longest = here + ahead - first, max(longest, ahead)
@@ -100,6 +100,8 @@ def _find(
             step = stride * (1 + min((here - done) >> constants.PATIENCE, 15 // stride))
             for place in range(here + stride, min(here + step, len(data) - 8), stride):
                 put(seen, _short_slot(data, place, key, seen), place)
+            # A long match that does not pay is a run. Following later ones back over it is slow.
+            passed = here + longest - _LONG_KEY if longest > _LONG_KEY else passed
             here += max(step, (longest - 8) // stride * stride)
             continue
         code = 1 if best_distance == earlier else best_distance - 1 + REPEAT_CODES

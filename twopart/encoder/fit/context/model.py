@@ -11,7 +11,7 @@ from twopart.encoder.fit.context.decoder import Decoder, decoders, most_lanes, n
 from twopart.encoder.fit.context.growth import Growth, Lags, Source, grow
 from twopart.encoder.fit.context.levels import forest_of
 from twopart.encoder.fit.context.run_lags import every_lag, paying_lags
-from twopart.encoder.fit.neighbours import NO_OFFSET, ranked_offsets
+from twopart.encoder.fit.neighbours import NO_OFFSET, neighbours, ranked_offsets
 from twopart.encoder.plan import Code, Finished, Fit, Trial
 from twopart.encoder.price import Cost, sent
 from twopart.entropy.probability_table import FAIR, MODELLED, ZEROS, offset_at
@@ -31,6 +31,8 @@ def _sample_size(budget: int, width: int) -> int:
 
 def _offered(source: Source, live: tuple[bool, ...], trial: Trial, count: int) -> I64:
     length = source.strings.n_bits // source.width
+    # Strings that are longer than every lag get the same offsets, and so share a cached answer.
+    length = min(length, int(neighbours(trial.layout.geometry)[1].max()) + 1)
     return ranked_offsets(trial.layout.geometry, live, length, count)
 
 
