@@ -124,7 +124,7 @@ def _candidates(data: bytes) -> dict[str, tuple[Codec, bytes]]:
 def _restores(codec: Codec, data: bytes) -> bool:
     try:
         return is_same(codec.decompress(codec.compress(data)), data)
-    except (TypeError, ValueError, RuntimeError, SystemExit):
+    except (TypeError, ValueError, RuntimeError):
         return False
 
 

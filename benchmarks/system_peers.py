@@ -91,7 +91,8 @@ def jbig() -> Codec | None:
         state = ctypes.create_string_buffer(_JBIG_STATE_BYTES)
         lib.jbg_dec_init(state)
         status = lib.jbg_dec_in(state, c_char_p(blob), c_size_t(len(blob)), None)
-        require(status == 0, "JBIG could not decompress")
+        if status:
+            raise ValueError("JBIG could not decompress")
         header = b"P4\n%d %d\n" % (lib.jbg_dec_getwidth(state), lib.jbg_dec_getheight(state))
         pixels = ctypes.string_at(lib.jbg_dec_getimage(state, 0), lib.jbg_dec_getsize(state))
         lib.jbg_dec_free(state)

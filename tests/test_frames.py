@@ -156,7 +156,14 @@ def test_max_size():
 
 @pytest.mark.parametrize(
     "options",
-    [{"bins": 0}, {"bins": 2**32 + 1}, {"bins": 2.5}, {"model": "lz"}, {"effort": 4}],
+    [
+        {"bins": 0},
+        {"bins": 2**32 + 1},
+        {"bins": 2.5},
+        {"bins": np.array([4, 8])},
+        {"model": "lz"},
+        {"effort": 4},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(twopart.OptionError, match=next(iter(options))):

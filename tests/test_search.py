@@ -10,7 +10,8 @@ from mixtures import KINDS, SAMPLES, log, noise, npy, photograph, pick, prose, s
 from shapes import field
 
 import twopart
-from twopart.encoder import propose, segment
+from twopart.encoder import constants, propose, segment, select
+from twopart.encoder.price import Cost, Effort
 
 SEEDS = range(24)
 
@@ -151,3 +152,36 @@ def test_the_search_goes_on_if_none_of_the_likeliest_trees_applies(monkeypatch):
     usual = size(array)
     monkeypatch.setattr(propose, "likeliest_trees", lambda *_: [])
     assert size(array) < 1.05 * usual
+
+
+def surcharge(size, frame_size, pace):
+    """The price of decoding time, over what it would be with no impatience."""
+    cost, effort = Cost(4.0 * size, pace * constants.SLUGGISH * size), Effort.of(2, frame_size)
+    return (
+        (effort.price(cost, size) - cost.bits)
+        / cost.nanoseconds
+        / effort.time_price(cost.bits, size)
+    )
+
+
+def test_a_slow_pace_costs_gradually_more_as_the_input_grows():
+    sizes = range(10_000, 2 * constants.FELT_BYTES, 10_000)
+    assert [surcharge(own, own, 1) for own in sizes] == pytest.approx([1] * len(sizes))
+    slow = [surcharge(own, own, 2) for own in sizes]
+    assert (slow[0], slow[-1]) == pytest.approx((1, 1 + constants.IMPATIENCE / 2))
+    assert np.abs(np.diff(slow)).max() < 0.15
+
+
+def test_a_short_segment_of_a_large_frame_pays_for_a_slow_pace_in_full():
+    large = constants.FELT_BYTES
+    assert surcharge(10_000, large, 2) == pytest.approx(surcharge(large, large, 2))
+
+
+def test_trees_do_not_race_where_a_block_sort_is_far_ahead(monkeypatch):
+    text, raced, race = prose(np.random.default_rng(0), 200_000), [], select.race
+    monkeypatch.setattr(select, "race", lambda *given: raced.append(given) or race(*given))
+    usual = size(text)
+    assert not raced
+    monkeypatch.setattr(constants, "SORT_LEAD", 1)
+    assert usual <= 1.003 * size(text)
+    assert raced

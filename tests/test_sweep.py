@@ -201,6 +201,8 @@ def test_an_empty_file_has_a_ledger_but_no_sweep(cli, folder):
     [
         ("sweep --plot sweep.gif", ".png, .svg or .pdf"),
         ("sweep --panel parts", "needs --plot"),
+        ("sweep --markov --plot a.png --panel parts", "has only length"),
+        ("sweep coin.bits --plot a.png --panel theta", "has only parts, bins"),
         ("sweep --categorical --bins 4", "cannot be used with --bins"),
         ("sweep --csv --json", "cannot be used with"),
         ("sweep coin.bits --theta 0", "cannot be used with --theta"),

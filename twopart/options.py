@@ -1,6 +1,7 @@
 """The encoder's options and their limits. Light enough for `--help` to import."""
 
 import operator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from twopart.errors import OptionError
@@ -17,9 +18,10 @@ MAX_SWEPT_BITS, MAX_SWEPT_BINS = 10**7, 1 << 20
 
 def whole_number(name: str, value: int, least: int, most: int) -> int:
     """`value` as a Python int, or an OptionError that names it."""
-    if not hasattr(value, "__index__") or not least <= value <= most:
-        raise OptionError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
-    return operator.index(value)
+    with suppress(TypeError):
+        if least <= (number := operator.index(value)) <= most:
+            return number
+    raise OptionError(f"{name} must be a whole number from {least} to {most}, not {value!r}")
 
 
 def _one_of(name: str, value: str, choices: tuple[str, ...]) -> None:

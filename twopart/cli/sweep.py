@@ -141,6 +141,9 @@ def sweep(
         flags.refuse_together("FILE", "that is for the seeded strings", seeded)
     elif digits:
         raise click.UsageError("--digits needs a FILE, or - for standard input")
+    drawn = ("length",) if model != "bernoulli" else _PANELS if file is None else _PANELS[:2]
+    if panel and panel not in drawn:
+        raise click.BadParameter(f"this sweep has only {', '.join(drawn)}", param_hint="--panel")
     if theta is not None and not 0 <= theta <= 1:
         raise click.BadParameter(f"{theta} is not from 0 to 1", param_hint="--theta")
 

@@ -5,6 +5,11 @@ from typing import NamedTuple
 from twopart.stream import BYTE, Element
 
 
+def bytes_to_next(start: int, first: int, size: int) -> int:
+    """From `start` to the next of the items of `size` bytes that begin at `first`."""
+    return max(first - start, (first - start) % size)
+
+
 class Geometry(NamedTuple):
     """All in elements."""
 
@@ -31,4 +36,4 @@ class Layout(NamedTuple):
 
     def head(self, start: int) -> int:
         """The bytes from `start` in the file up to the next element of the first channel."""
-        return max(self.first - start, (self.first - start) % self.cycle)
+        return bytes_to_next(start, self.first, self.cycle)

@@ -37,10 +37,13 @@ class Effort(NamedTuple):
     """The size of the sample on which the last candidates are compared."""
     time_share: float
     """The share of a code's length that one nanosecond of decoding a byte is worth."""
+    is_felt: bool = False
+    """Whether the frame is so large that users wait for it, however short each segment is."""
 
     @classmethod
-    def of(cls, level: int) -> "Effort":
-        return cls(constants.BUDGETS[level], constants.TIME_SHARES[level])
+    def of(cls, level: int, frame_size: int = 0) -> "Effort":
+        is_felt = frame_size >= constants.FELT_BYTES
+        return cls(constants.BUDGETS[level], constants.TIME_SHARES[level], is_felt)
 
     def time_price(self, bits: float, size: int) -> float:
         """λ, in bits a nanosecond, for `size` bytes that take about `bits`.
@@ -54,7 +57,7 @@ class Effort(NamedTuple):
     def price(self, cost: Cost, size: int) -> float:
         """Where users wait, the time beyond a sluggish pace counts several times over."""
         excess = max(cost.nanoseconds - constants.SLUGGISH * size, 0)
-        time = cost.nanoseconds + constants.IMPATIENCE * felt(size) * excess
+        time = cost.nanoseconds + constants.IMPATIENCE * (self.is_felt or felt(size)) * excess
         return cost.bits + self.time_price(cost.bits, size) * time
 
 

@@ -31,7 +31,7 @@ class _Searched(NamedTuple):
 def _search(
     part: _Searched, level: int, plain: bool, handover: Handover
 ) -> list[tuple[Span, Code]]:
-    (whole, changes), effort = part, Effort.of(level)
+    (whole, changes), effort = part, Effort.of(level, len(part.span.frame))
     rate, spans = changes.rate if changes else 0.0, segments(whole, changes, effort)
     # A large repetitive frame's time is mostly its block sort, so it searches afresh and at once.
     repetitive = len(whole) >= constants.FELT_BYTES and whole.repeats.savings(rate).total()
@@ -49,7 +49,7 @@ def _searches(
     part: Part, levels: list[int], plain: bool, handover: Handover
 ) -> list[list[tuple[Span, Code]]]:
     """The part's segments at each level. Only the first search takes part in model reuse."""
-    span, effort = part.span, Effort.of(levels[0])
+    span, effort = part.span, Effort.of(levels[0], len(part.span.frame))
     if part.candidate:
         handover.hand_on(None)
         (found,) = on_whole([part.candidate], span, effort)

@@ -10,6 +10,7 @@ from twopart.container import symbols
 from twopart.container.header import Content, Form
 from twopart.container.segment import Kind, Packed, max_payload
 from twopart.container.symbols import Elements
+from twopart.encoder.layout import bytes_to_next
 from twopart.entropy.fields import within
 from twopart.errors import LimitError
 from twopart.formats import npy
@@ -42,7 +43,7 @@ class SymbolLayout(NamedTuple):
 
     def head(self, start: int) -> int:
         """The bytes from `start` in the file up to the next element."""
-        return max(self.first - start, (self.first - start) % max(self.size, 1))
+        return bytes_to_next(start, self.first, max(self.size, 1))
 
     def whole(self, start: int, most: int) -> int:
         """How many of the `most` bytes from `start` end on an element; all, if none does."""

@@ -85,11 +85,22 @@ def put_likely(coder: Writing, out: U8, start: Word, width: Word) -> Writing:
 
 
 @inline
+def _split(span: Word, p_one: Word) -> Word:
+    """Where a one's part of the interval ends. Each side keeps at least 1, whatever `p_one` is."""
+    return mulhi(span - ONE, p_one) + ONE
+
+
+@inline
+def _side(bit: bool, split: Word, span: Word) -> tuple[Word, Word]:
+    """The start and width of a bit's part. A one takes the bottom of the interval."""
+    return choose(bit, ZERO, split), choose(bit, split, span - split)
+
+
+@inline
 def put_bit(coder: Writing, out: U8, bit: bool, p_one: Word) -> Writing:
-    """A one takes the bottom of the interval. Each side keeps at least 1, whatever `p_one` is."""
-    span = coder[1]
-    split = mulhi(span - ONE, p_one) + ONE
-    return put_likely(coder, out, choose(bit, ZERO, split), choose(bit, split, span - split))
+    """Code a bit that is a one with probability `p_one` / 2⁶⁴."""
+    start, width = _side(bit, _split(coder[1], p_one), coder[1])
+    return put_likely(coder, out, start, width)
 
 
 @inline
@@ -117,9 +128,9 @@ def take_interval(coder: Reading, data: ConstU8, start: Word, width: Word) -> Re
 def take_bit(coder: Reading, data: ConstU8, p_one: Word) -> tuple[Reading, bool]:
     """Decode a bit that is a one with probability `p_one` / 2⁶⁴."""
     code, span, _ = coder
-    split = mulhi(span - ONE, p_one) + ONE
+    split = _split(span, p_one)
     bit = code < split
-    start, width = choose(bit, ZERO, split), choose(bit, split, span - split)
+    start, width = _side(bit, split, span)
     if width >> 56:
         return (code - start, width, coder[2]), bit
     return take_interval(coder, data, start, width), bit
@@ -131,12 +142,12 @@ def take_guessed_bit(
 ) -> tuple[Reading, Word]:
     """`take_bit`, for a bit that is usually `guess`. The CPU then goes on before it is sure."""
     code, span, position = coder
-    split = mulhi(span - ONE, p_one) + ONE
-    start, width = choose(guess != ZERO, ZERO, split), choose(guess != ZERO, split, span - split)
+    split = _split(span, p_one)
+    start, width = _side(guess != ZERO, split, span)
     if code - start < width and width >> 56:
         return (code - start, width, position), guess
     bit = code < split
-    start, width = choose(bit, ZERO, split), choose(bit, split, span - split)
+    start, width = _side(bit, split, span)
     return take_interval(coder, data, start, width), u64(bit)
 
 

@@ -11,7 +11,7 @@ from twopart.entropy.columns import ColumnReader, ColumnWriter, zigzag
 from twopart.entropy.rans_lanes import PRECISION, SLOTS
 from twopart.errors import CorruptDataError
 from twopart.jit.groups import GROUP
-from twopart.jit.kernel import I64, U32, brief_kernel, inline
+from twopart.jit.kernel import F64, I64, U32, brief_kernel, inline
 from twopart.jit.vectors import load, store
 from twopart.jit.words import at, put
 
@@ -122,3 +122,10 @@ def slots_of(intervals: U32) -> U32:
     slots = np.empty(len(intervals) // TOKENS * SLOTS + len(_COUNTING), np.uint32)
     _list_slots(intervals, _COUNTING, slots)
     return slots
+
+
+def lengths_of(intervals: U32, raw_bits: I64, width: int) -> F64:
+    """The bits that each token takes, with its `raw_bits`, or with `width` if it is escaped."""
+    raw = np.where(intervals < BY_ESCAPE, raw_bits, width)
+    lengths: F64 = raw + PRECISION - np.log2((intervals >> PRECISION) & (SLOTS - 1))
+    return lengths

@@ -13,6 +13,7 @@ import numpy as np
 
 from twopart.encoder import constants
 from twopart.encoder.detect.lags import busy_places, channels, differences_at, prominent_lags
+from twopart.encoder.detect.strips import jittered
 from twopart.encoder.layout import Layout
 from twopart.encoder.price import felt
 from twopart.jit.kernel import F32, F64, I32, I64, U8, ConstU8, inline, kernel
@@ -238,9 +239,7 @@ class Changes:
         blocks = min(len(data) // constants.BLOCK_BYTES, constants.BLOCKS)
         self.block_size = len(data) / blocks
         per_block = constants.BLOCK_STRIPS * (1 + (blocks == constants.BLOCKS and not known))
-        # Jitter each strip, so that the strips cannot fall in step with a period.
-        stretches = np.arange(blocks * per_block)
-        spread = (stretches + (stretches + 1) * 0.618 % 1) / len(stretches)
+        spread = jittered(blocks * per_block)
         strips = _FIRST + (spread * (len(data) - _STRIP - _FIRST)).astype(np.int64)
         row = _LAGS + _TABLE * (len(self._lags) - 1)
         counts = np.zeros((blocks + 1, row), np.int32)

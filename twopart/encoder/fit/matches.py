@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from twopart.encoder import constants
+from twopart.encoder.layout import bytes_to_next
 from twopart.encoder.plan import Step, Trial, applied
 from twopart.jit.kernel import I32, I64, ConstU8, inline, kernel
 from twopart.jit.words import GOLDEN, at, i64, leading_zeros, load_word, put, trailing_zeros
@@ -131,7 +132,7 @@ def fit_matches(
     oldest, novel_bits, run_bits, cycle, stride = terms
     found = np.empty(3 * (stream.length // (2 * SHORTEST) + 1), np.int64)
     seen = np.zeros(1 << min((len(frame) - oldest).bit_length() + 1, 22), np.int32)
-    head = max(first - trial.start, (first - trial.start) % stride)
+    head = bytes_to_next(trial.start, first, stride)
     start = len(frame) - stream.length + head
     count = _find(frame, oldest, start, novel_bits, run_bits, cycle, stride, seen, found)
     if found[1 : 3 * count : 3].sum() <= constants.MATERIAL * stream.length:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from twopart.entropy import rans_lanes, token_tables
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Piece
-from twopart.entropy.rans_lanes import PRECISION, SLOTS
-from twopart.entropy.token_tables import BY_ESCAPE, FILL, MAX_PAIRS, TOKENS
+from twopart.entropy.rans_lanes import PRECISION
+from twopart.entropy.token_tables import FILL, MAX_PAIRS, TOKENS
 from twopart.errors import CorruptDataError
 from twopart.jit.kernel import I32, I64, U32
 from twopart.jit.scratch import borrowed
@@ -80,11 +80,8 @@ class Floats(Model):
             values, self.raw_bits, blocks._replace(tables=rows), len(pairs), spacing
         )
         intervals = self._intervals.reshape(-1, TOKENS)[pairs // 64]
-        raw = np.where(
-            intervals < BY_ESCAPE, self.raw_bits - pairs[:, None] % 64, 8 * values.itemsize
-        )
-        raw[:, FILL] = 0
-        lengths = raw + PRECISION - np.log2((intervals >> PRECISION) & (SLOTS - 1))
+        raw = (self.raw_bits - pairs[:, None] % 64) * (np.arange(TOKENS) != FILL)
+        lengths = token_tables.lengths_of(intervals, raw, 8 * values.itemsize)
         return float((counts * lengths).sum() * len(values) / max(counts.sum(), 1))
 
     def encode(self, stream: Stream) -> list[Body] | None:

@@ -9,8 +9,8 @@ import numpy as np
 from twopart.entropy import rans_lanes
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Piece
-from twopart.entropy.rans_lanes import PRECISION, SLOTS
-from twopart.entropy.token_tables import BY_ESCAPE, TOKENS
+from twopart.entropy.rans_lanes import PRECISION
+from twopart.entropy.token_tables import TOKENS, lengths_of
 from twopart.jit.groups import GROUP, TILE
 from twopart.jit.scratch import borrowed
 from twopart.models.base import Account, Body, Model
@@ -43,9 +43,8 @@ class Numeric(Model):
         """Of tokens with these `counts` in each cell: −log₂ of their shares, and their raw bits."""
         tokens, cells = np.flatnonzero(counts.by_token), np.flatnonzero(counts.by_cell)
         width, intervals = self.scan.element.width, self.tables.intervals.reshape(-1, TOKENS)
-        intervals, usual = intervals[:, tokens], self.scan.tokens.raw_lengths(width)[tokens]
-        raw = np.where(intervals < BY_ESCAPE, usual, width)
-        lengths = raw + PRECISION - np.log2((intervals >> PRECISION) & (SLOTS - 1))
+        raw = self.scan.tokens.raw_lengths(width)[tokens]
+        lengths = lengths_of(intervals[:, tokens], raw, width)
         return float((counts.cells[cells][:, tokens] * lengths[self.tables.contexts[cells]]).sum())
 
     def encode(self, stream: Stream) -> list[Body]:

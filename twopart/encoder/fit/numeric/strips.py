@@ -1,14 +1,13 @@
 """A sample of short strips of elements, and what it shows of their order and their fill value."""
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from twopart.encoder import constants
+from twopart.encoder.detect.strips import jittered
 from twopart.jit.kernel import (
-    F64,
     I64,
     U64,
     UNSIGNED,
@@ -139,7 +138,7 @@ class Strips(NamedTuple):
         if count < 1:
             return None
         # Each channel has places of its own, so that together they cover more of the stream.
-        spread = _spread(count * channels) * (usable * pieces)
+        spread = jittered(count * channels) * (usable * pieces)
         piece, strip = np.divmod(spread.astype(np.int64).reshape(count, channels).T.copy(), usable)
         places = piece * length + (first + STRIP * strip) * channels + np.arange(channels)[:, None]
         mixed = places[np.arange(count) % channels, np.arange(count)]
@@ -178,12 +177,6 @@ class Strips(NamedTuple):
         order = self._smoothest(fill := order.stored(ranked[index : index + 1], width))
         others = np.sort(order.ordinals(seen[seen != fill], width))
         return Reading(order, int(others[len(others) // 2]), int(fill[0]))
-
-
-@lru_cache(maxsize=64)
-def _spread(count: int) -> F64:
-    """A jittered point in each of `count` equal parts of 0 to 1, to avoid any period."""
-    return (np.arange(count) + np.arange(1, count + 1) * 0.618 % 1) / count
 
 
 def source_of(stream: Stream) -> tuple[NDArray[Any], bool]:
