@@ -121,8 +121,6 @@ SECOND_LAG = 0.2
 """A real model gets something from the worse of a near and a far lag too: about this weight."""
 CUT_GAIN = 0.007
 """The share that a cut must gain under the simple codes, to be priced under real ones."""
-SEARCH_BYTES = 400_000
-"""The search of one more segment takes about as long as sorting and coding this many bytes."""
 CUT_NOISE = 200.0
 """Bits that a cut in uniform data can gain there by chance."""
 CLEAR_CUT = 0.05

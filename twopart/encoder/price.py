@@ -26,7 +26,7 @@ class Cost:
         return Cost(self.bits + other.bits, time, self.doubt + other.doubt)
 
 
-def felt(size: int) -> float:
+def _felt(size: int) -> float:
     """How much users mind a slow pace on `size` bytes, rising smoothly from 0 to 1."""
     share = (size - constants.UNFELT_BYTES) / (constants.FELT_BYTES - constants.UNFELT_BYTES)
     return min(max(share, 0.0), 1.0) ** 2
@@ -57,7 +57,7 @@ class Effort(NamedTuple):
     def price(self, cost: Cost, size: int) -> float:
         """Where users wait, the time beyond a sluggish pace counts several times over."""
         excess = max(cost.nanoseconds - constants.SLUGGISH * size, 0)
-        time = cost.nanoseconds + constants.IMPATIENCE * (self.is_felt or felt(size)) * excess
+        time = cost.nanoseconds + constants.IMPATIENCE * (self.is_felt or _felt(size)) * excess
         return cost.bits + self.time_price(cost.bits, size) * time
 
 

@@ -35,7 +35,10 @@ def _raced(span: Span, plain: list[Priced], known: list[Priced], effort: Effort)
 
 
 def _likeliest_trees(span: Span, effort: Effort) -> tuple[list[Priced], float]:
-    """Those, if a sort promises much; and about the least price that a race would find."""
+    """The first round's best trees on the whole span, and about the best that a race may find.
+
+    They set the pace for a block sort, so there are none unless one promises much.
+    """
     field = first_round(span, effort)
     if field.are_numbers or effort.budget > constants.ONE_LOOK:
         return [], 0
@@ -48,7 +51,7 @@ def _likeliest_trees(span: Span, effort: Effort) -> tuple[list[Priced], float]:
 
 
 def _ranked(span: Span, plain: list[Priced], effort: Effort) -> list[Priced]:
-    """Where a sort is far ahead of the likeliest trees, the race among their like is not run."""
+    """All candidates but the boundary model. If a block sort is far ahead, there is no race."""
     trees, least = _likeliest_trees(span, effort)
     sort = block_sorted(span, trees[0], effort) if trees else []
     is_decided = sort and sort[0].price < (1 - constants.SORT_LEAD) * least

@@ -15,7 +15,6 @@ from twopart.encoder import constants
 from twopart.encoder.detect.lags import busy_places, channels, differences_at, prominent_lags
 from twopart.encoder.detect.strips import jittered
 from twopart.encoder.layout import Layout
-from twopart.encoder.price import felt
 from twopart.jit.kernel import F32, F64, I32, I64, U8, ConstU8, inline, kernel
 from twopart.jit.logarithm import log2
 from twopart.jit.words import at, put
@@ -157,12 +156,9 @@ def _length(counts: I32, first: int, end: int, sums: I32, terms: F32) -> tuple[f
 
 
 @kernel
-def _merge(
-    counts: I32, crowding: float, sums: I32, terms: F32, bounds: I64, lengths: F64, names: I64
-) -> int:
+def _merge(counts: I32, sums: I32, terms: F32, bounds: I64, lengths: F64, names: I64) -> int:
     """Merge blocks while that is cheap. Returns the number of pieces left.
 
-    Each piece will take a search, so past 1 / `crowding` pieces a cut must gain more.
     `counts` is the running sum of the blocks' counts, from a row of zeros. `bounds` lists every
     block and the end, and is left with those that begin a piece. `lengths` starts as NaN, and gets
     for each piece its bits alone and together with the next; `names` gets their codes. `sums` and
@@ -179,7 +175,7 @@ def _merge(
             loss = lengths[2 * piece + 1] - lengths[2 * piece] - lengths[2 * piece + 2]
             best, least = (piece, loss) if loss < least else (best, least)
             total += lengths[2 * piece + 2]
-        if least > constants.CUT_GAIN * max(count * crowding, 1.0) * total + constants.CUT_NOISE:
+        if least > constants.CUT_GAIN * total + constants.CUT_NOISE:
             return count
         joined, count = (lengths[2 * best + 1], names[2 * best + 1]), count - 1
         for entry in range(2 * best, 2 * count):
@@ -247,8 +243,7 @@ class Changes:
         bounds, lengths = np.arange(blocks + 1), np.full(2 * blocks, np.nan)
         self._room = np.empty(row, np.int32), np.empty(row, np.float32)
         names = np.zeros(2 * blocks, np.int64)
-        crowding = felt(len(data)) * constants.SEARCH_BYTES / max(len(data), constants.FELT_BYTES)
-        count = _merge(counts.ravel(), crowding, *self._room, bounds, lengths, names)
+        count = _merge(counts.ravel(), *self._room, bounds, lengths, names)
         self._lengths, self._names = lengths, names
         self._bounds, self._counts = bounds[: count + 1], counts
         self.rate = float(lengths[: 2 * count : 2].sum()) / (_STRIP * len(strips))
@@ -306,6 +301,6 @@ class Changes:
         if right > left + 1:
             own = np.diff(self._counts[self._bounds[left : right + 2]], axis=0)
             both, lengths = np.concatenate((0 * own[0], own[0] + own[-1])), np.full(2, np.nan)
-            _merge(both, 0.0, *self._room, np.arange(2), lengths, np.zeros(2, np.int64))
+            _merge(both, *self._room, np.arange(2), lengths, np.zeros(2, np.int64))
             joint = lengths[0]
         return apart, max(float(joint), 1.0)
