@@ -71,9 +71,12 @@ def _headers(settings: Settings) -> list[Goal]:
     for row in settings.specialist_sizes()["files"]:
         data, codec = settings.in_corpus(row["file"]).read_bytes(), framed(effort=settings.effort)
         (ours,) = race(data, {"twopart": codec}, settings.repeats, budget=4).values()
-        size = ours.size / int(row["smallest"])
-        rows.append([row["file"], row["smallest_peer"], size, ours.compress, ours.decompress])
-    header = "file", "smallest", "size × smallest", "in MB/s", "out MB/s"
+        # With its first byte changed, no header is recognised.
+        (unread,) = race(b"?" + data[1:], {"twopart": codec}, settings.repeats, budget=4).values()
+        figures = ours.size / int(row["smallest"]), ours.compress, ours.decompress
+        rows.append([row["file"], row["smallest_peer"], *figures, *ours.over(unread)[:2]])
+    header = ["file", "smallest", "size × smallest", "in MB/s", "out MB/s"]
+    header += ["size × header unread", "in × header unread"]
     print_table("Whole files with headers", header, rows)
     return [
         Goal("headers: size × smallest", geomean(row[2] for row in rows), "≤", 0.99),
