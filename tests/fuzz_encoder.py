@@ -12,7 +12,7 @@ DTYPES = "u1", "i1", "<i2", ">u2", "<f2", "<f4", ">f4", "<i4", "<f8", ">i8", "<c
 
 
 def round_trip(data, output, **options):
-    blob = twopart.compress(data, threads=1, **options)
+    blob = twopart.compress(data, threads=2, **options)
     assert twopart.decompress(blob, base=options.get("base")) == output, "other data came back"
     assert all(own.used <= {*own.variants} for own in KERNELS.values()), "an undeclared variant"
     return blob

@@ -1,6 +1,7 @@
 """The search has no cliffs: properties over seeded mixtures, and inputs that invite one."""
 
 import io
+import threading
 import zlib
 
 import numpy as np
@@ -10,7 +11,7 @@ from mixtures import KINDS, SAMPLES, log, noise, npy, photograph, pick, prose, s
 from shapes import field
 
 import twopart
-from twopart.encoder import constants, propose, segment, select
+from twopart.encoder import constants, propose, reuse, segment, select
 from twopart.encoder.price import Cost, Effort
 
 SEEDS = range(24)
@@ -101,6 +102,21 @@ def test_joined_files_get_a_segment_each():
     assert sum(own.header_bits for own in ledger.segments) == ledger.header_bits
     assert sum(own.body_bits for own in ledger.segments) == ledger.body_bits
     assert ledger.total_bits // 8 < 1.01 * (size(mask) + size(signal))
+
+
+def test_the_segments_of_a_lone_frame_are_searched_on_threads_to_the_same_bytes(monkeypatch):
+    data = b"".join(made(kind, 40_000) for kind in (signal, prose, photograph, log))
+    names, choose = set(), reuse.choose
+
+    def noting_the_thread(*given, **named):
+        names.add(threading.current_thread().name)
+        return choose(*given, **named)
+
+    monkeypatch.setattr(reuse, "choose", noting_the_thread)
+    alone = twopart.compress(data, threads=1)
+    assert "twopart" not in names
+    assert twopart.compress(data, threads=3) == alone
+    assert "twopart" in names
 
 
 def test_a_hint_ends_with_its_array():

@@ -29,9 +29,14 @@ class FrameData(NamedTuple):
     hints: Sequence[Hint]
     symbols: SymbolLayout = SymbolLayout()
 
+    @property
+    def is_only(self) -> bool:
+        """Whether it is the whole input."""
+        return self.last and not self.start
+
     def runs_on_lanes(self, size: int) -> bool:
         """Whether a Bernoulli code of `size` bytes (the frame, or its tosses) may use lanes."""
-        return not (self.last and not self.start and size <= ONE_STREAM_BYTES)
+        return not (self.is_only and size <= ONE_STREAM_BYTES)
 
     @property
     def on_lanes(self) -> bool:
@@ -70,7 +75,7 @@ def _written(
 
 
 def _choices(
-    whole: Span, effort: int, auto: bool, handover: Handover
+    whole: Span, effort: int, auto: bool, handover: Handover, threads: int | None
 ) -> list[list[tuple[Span, Code]]]:
     """Ways to code a frame, beside the plain models."""
     if len(whole) and is_short_text(whole, level := Effort.of(max(effort, 2))):
@@ -81,14 +86,16 @@ def _choices(
         return []
     from twopart.encoder.search import search  # It takes longer to import than either case above.
 
-    return search(whole, effort, auto, handover)
+    return search(whole, effort, auto, handover, threads)
 
 
 def _searched(frame: FrameData, options: Options, handover: Handover) -> list[Packed]:
     data, n_bits = frame.data, frame.n_bits
     whole, auto = Span.of(data, frame.start, frame.hints), options.model == "auto"
     packed, latest = None, None
-    if choices := _choices(whole, options.effort, auto, handover):
+    # Several frames keep the threads busy by themselves.
+    threads = options.threads if frame.is_only else 1
+    if choices := _choices(whole, options.effort, auto, handover, threads):
         results = [_written(frame, chosen, auto, handover) for chosen in choices]
         packed, latest = min(results, key=lambda result: plain.size_of(result[0]))
     best = packed
