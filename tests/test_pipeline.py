@@ -59,7 +59,7 @@ def test_a_new_transform_needs_only_a_tag_and_may_hand_on_two_streams(monkeypatc
 
 def test_frames_may_differ_in_size(monkeypatch):
     sizes = iter([10, 39_990, 1, 4999, 15_000])
-    monkeypatch.setattr("twopart.encoder.framing._frame_size", lambda *_: next(sizes))
+    monkeypatch.setattr("twopart.encoder.framing._in_slices", lambda *_: next(sizes))
     data, file = np.arange(30_000, dtype="<u2").view(np.uint8), io.BytesIO()
     writer = FileWriter(file.write, Content(), Options(threads=1, frame_size=1))
     writer.add(data, last=True)

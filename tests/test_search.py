@@ -89,6 +89,12 @@ def test_auto_is_never_longer_than_a_plain_model(kind, length):
     assert size(data) <= min(size(data, model=model) for model in ("stored", "bernoulli"))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_auto_is_no_longer_than_bernoulli_if_the_frame_size_cuts_an_element(seed):
+    array = np.packbits(np.random.default_rng(seed).random(1 << 18) < 0.1).view("<i8")
+    assert size(array, frame_size=8191) <= size(array, frame_size=8191, model="bernoulli")
+
+
 def test_noise_beside_a_constant_costs_only_the_noise():
     rng = np.random.default_rng(0)
     assert size(rng.bytes(50_000).ljust(1_000_000, b"\xcc")) < 50_100

@@ -1,7 +1,4 @@
-"""Where frames end. Most are of one size, but a label volume's end on a slice.
-
-Under the textbook codes they end on an element.
-"""
+"""Where frames end: on an element of an array, and on a slice of a label volume."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -17,20 +14,20 @@ from twopart.jit.kernel import ConstU8
 from twopart.options import Options
 
 
-def _frame_size(data: ConstU8, start: int, hints: Sequence[Hint], may_grow: bool) -> int:
-    """For a frame at `start` in a file, whose usual bytes would be `data`.
+def _in_slices(data: ConstU8, start: int, hints: Sequence[Hint], may_grow: bool) -> int:
+    """The size of a frame at `start` in a file, whose usual bytes are `data`; 0 unless labels.
 
     A frame's first slice has none before it, and spells out every label again. So where it may, a
     frame of wide labels grows to hold as many voxels as one of bytes does.
     """
     layout = label_layout(data, start, hints)
     if not layout or not layout.geometry.lags:
-        return len(data)
+        return 0
     size, head = layout.element.size, layout.head(start)
     area = size * layout.geometry.lags[0]
     most = len(data) * min(size, constants.FRAME_GROWTH) if may_grow else len(data) - head
     if not (slices := most // area):
-        return len(data)
+        return 0
     # Frames of one array are about alike in size, so that the last is not a slice or two.
     if hints and hints[-1].stop >= start + len(data):
         left = max((hints[-1].stop - start - head) // area, 1)
@@ -68,12 +65,12 @@ class Framer:
             is_ending = last and held <= usual
             if not (self._start or self._size):
                 self.symbols = SymbolLayout.of(self._content, self._first(usual))
-            if not (self._size or is_ending) and options.model in ("bernoulli", "categorical"):
-                self._size = self.symbols.whole(self._start, usual)
-            elif not (self._size or is_ending) and options.model in ("auto", "context"):
-                data = self._first(usual)
-                hints = self._hints_for(data, self._start)
-                self._size = _frame_size(data, self._start, hints, options.frame_size is None)
+            if not (self._size or is_ending) and options.model != "stored":
+                if options.model in ("auto", "context"):
+                    data = self._first(usual)
+                    hints = self._hints_for(data, self._start)
+                    self._size = _in_slices(data, self._start, hints, options.frame_size is None)
+                self._size = self._size or self.symbols.whole(self._start, usual)
                 continue
             data = self._first(self._size or usual)
             rest = self._held[0][len(data) :], *self._held[1:]
