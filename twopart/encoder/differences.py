@@ -11,7 +11,6 @@ from twopart.container.extents import MAX_EXTENTS, Difference, Extent, write_ext
 from twopart.container.segment import Packed
 from twopart.encoder import constants
 from twopart.encoder.alignment import Match
-from twopart.encoder.detect.strips import jittered
 from twopart.encoder.detect.tensors import exponent_bits
 from twopart.encoder.frame import FrameData, encode_frame
 from twopart.encoder.handover import Handover
@@ -70,7 +69,9 @@ def _extents(data: ConstU8, whole: Extent, base: Base, hint: Hint | None) -> Ite
     if len(ours) < _STRIP:
         return
     bounds = np.arange(blocks + 1) * len(ours) // blocks // 8 * 8
-    starts = (jittered(blocks * _STRIPS) * (len(ours) - _STRIP)).astype(int)
+    # Jitter each strip quadratically, so that the strips cannot fall in step with the rows.
+    turns = np.arange(blocks * _STRIPS)
+    starts = ((turns + turns**2 * 0.618034 % 1) / len(turns) * (len(ours) - _STRIP)).astype(int)
     places = (starts[:, None] // 8 * 8 + np.arange(_STRIP)).reshape(blocks, -1)
     choices = _ANY
     if hint and hint.element and hint.element.width != 24:  # No extent has three-byte elements.
