@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from twopart.study.calls import Sweep, plot_ledgers, sweep
     from twopart.theory.ledger import Ledger
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CorruptDataError",
