@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from twopart.errors import InputError
 
 
+def offers_array(data: Any) -> bool:
+    return hasattr(data, "__array__") or hasattr(data, "__dlpack__")
+
+
 def refuse_masked(data: Any) -> None:
     if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray):
         raise InputError("a masked array would lose its mask; pass .data and .mask separately")

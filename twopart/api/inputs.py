@@ -1,13 +1,13 @@
 """Whatever a caller passes as data, as packed bits."""
 
+import array as standard_array
 import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from bitarray import bitarray
 
-from twopart.api.array_likes import as_numpy
-from twopart.buffers import as_bytes, refuse_masked
+from twopart.buffers import as_bytes, offers_array
 from twopart.container.header import Content, Form
 from twopart.jit.kernel import U8, ConstU8
 
@@ -17,6 +17,18 @@ class Packed(NamedTuple):
     """May be the caller's own memory: code only a `snapshot` of it."""
     n_bits: int
     content: Content
+
+
+_AS_THEY_ARE = (bytes, bytearray, memoryview, standard_array.array, np.generic)
+
+
+def as_numpy(data: Any) -> Any:
+    """`data` as a plain numpy array if it offers one. Anything else is left as it is."""
+    if type(data) is np.ndarray or isinstance(data, _AS_THEY_ARE) or not offers_array(data):
+        return data
+    from twopart.api.foreign.conversion import converted
+
+    return converted(data)
 
 
 def array_bytes(array: np.ndarray[Any, Any]) -> U8:
@@ -40,7 +52,6 @@ def packed(data: Any) -> Packed:
         plain = data if form == Form.BITS and not data.padbits else bitarray(data, "big").tobytes()
         return Packed(as_bytes(plain), len(data), Content(form))
     if isinstance(data := as_numpy(data), np.ndarray | np.generic):
-        refuse_masked(data)
         array = np.asarray(data)
         content = Content.of_array(array.dtype, array.shape)
         return Packed(array_bits(array), content.n_bits or 0, content)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from twopart.api import decoding
-from twopart.api.array_likes import as_numpy
-from twopart.api.inputs import Packed, array_bits, packed
+from twopart.api.inputs import Packed, array_bits, as_numpy, packed
 from twopart.buffers import as_bytes
 from twopart.container.header import Content, Form
 from twopart.container.reader import read_content
@@ -145,12 +144,11 @@ class Model:
     def _restored(self, data: ConstU8, n_bits: int | None, max_size: int | None) -> Any:
         content = self._content
         if n_bits is None:
-            found = read_content(Cursor(data), True)
             readers: dict[Form, Callable[..., Any]] = {
                 Form.BYTES: decoding.decompress,
                 Form.ARRAY: decoding.decompress_array,
             }
-            form = found.form if found else Form.BYTES
+            form = read_content(Cursor(data)).form
             read: Callable[..., Any] = readers.get(form, decoding.decompress_bits)
             return read(data, threads=1, max_size=max_size)
         if content.form == Form.BYTES:

@@ -6,6 +6,7 @@ import numpy as np
 from bitarray import bitarray
 from numpy.typing import ArrayLike, NDArray
 
+from twopart.buffers import refuse_masked
 from twopart.errors import InputError
 from twopart.jit.kernel import ConstF64, kernel
 
@@ -17,6 +18,7 @@ def as_numbers(name: str, values: ArrayLike | bitarray) -> NDArray[Any]:
     """An array of bools, integers or floats."""
     if isinstance(values, bitarray):
         return np.frombuffer(values.unpack(), np.bool_)
+    refuse_masked(values)
     try:
         array = np.asarray(values)
     except ValueError as error:

@@ -1,0 +1,1 @@
+"""Other packages' objects as numpy arrays. One is taken only if it loses nothing but labels."""
