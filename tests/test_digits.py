@@ -49,6 +49,10 @@ SPELLINGS = {
     "utf-16 big-endian": f"\ufeff{TYPED}".encode("utf-16-be"),
     "list": json.dumps(BITS.reshape(7, 29).tolist()),
     "list of floats": str(BITS.astype(float).tolist()),
+    "R": "".join(f"{f'[{at + 1}]':>5} {' '.join(TYPED[at:][:10])}\n" for at in range(0, 203, 10)),
+    "R strings": '[1] "' + '" "'.join(TYPED) + '"',
+    "column of lists": "\n".join(f"[{digit}]" for digit in TYPED),
+    "row of lists": " ".join(f"[{digit}]" for digit in TYPED),
     "printed array": str(BITS.astype(float)),
     "savetxt": savetxt(BITS),
     "savetxt rows": savetxt(BITS.reshape(7, 29), delimiter=",", fmt="%.3f"),
@@ -85,6 +89,18 @@ def test_anything_else_is_an_error_that_names_its_line(word, end):
 def test_a_long_word_is_not_misread_in_pieces(text):
     with pytest.raises(InputError, match=r"^line 2: .{,60}$"):
         read("\n" + text)
+
+
+def test_an_index_that_r_prints_is_not_a_bit():
+    assert read("[1] 0 0 0 0 1") == "00001"
+
+
+@pytest.mark.parametrize(
+    "text", ["     [,1]\n[1,]    0\n", "[[1]]\n[1] 0 1\n", "\n[0] 1 1", "0 1\n[1]", "\n[1,] 0 1"]
+)
+def test_other_labels_in_brackets_are_refused(text):
+    with pytest.raises(InputError, match=r"^line 2: .*labels"):
+        read(text)
 
 
 def test_decimal_commas_are_not_taken_for_separators():

@@ -17,6 +17,10 @@ _SEPARATORS = b"\n\t\v\f,;\"'[]"
 _TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 # -0.0 is what rounding a small negative number leaves.
 _FLOAT = re.compile(rb" (?:(1)(?:\.0*)?(?:[eE][+-]?0+)?|-?0(?:\.0*)?(?:[eE][+-]?\d+)?) ")
+# R starts each line with the index of its first value: [1] 0 0 1. No list has a bare value there.
+_R_INDEX = re.compile(rb"""\[[1-9]\d{0,18}\](?=[ \t]{1,40}["']?[-\d])""")
+_UNFINISHED_R_INDEX = re.compile(rb"""\[\d{0,19}(\][ \t]{0,40}["']?)?\Z""")
+_LONGEST_R_INDEX = 62
 
 
 class _Fault(Exception):
@@ -55,6 +59,37 @@ def _whole_words(words: bytes) -> int:
     return len(words) if words[end:].translate(None, b"01") else len(words) - 2
 
 
+def _before_r_index(chunk: bytes) -> int:
+    """How much of `chunk` comes before what may yet turn out to be one of R's indices."""
+    match = _UNFINISHED_R_INDEX.search(chunk, max(len(chunk) - _LONGEST_R_INDEX, 0))
+    return match.start() if match else len(chunk)
+
+
+class _Brackets:
+    """Requires that all digits are in brackets, or none. Otherwise some of them are labels."""
+
+    def __init__(self) -> None:
+        self._depth = 0
+        self._digits_are_inside: bool | None = None
+
+    def check(self, text: bytes) -> None:
+        characters = np.frombuffer(text, np.uint8)
+        if b"[" in text or b"]" in text:
+            steps = (characters == ord("[")).astype(np.int8) - (characters == ord("]"))
+            depths = self._depth + np.cumsum(steps)
+            self._depth = int(depths[-1])
+        else:
+            depths = np.full(1, self._depth)
+        is_digit = (characters == ord("0")) | (characters == ord("1"))
+        is_inside = np.broadcast_to(depths > 0, len(text))
+        if self._digits_are_inside is None and is_digit.any():
+            self._digits_are_inside = bool(is_inside[is_digit.argmax()])
+        is_odd = is_digit & (is_inside != bool(self._digits_are_inside))
+        if is_odd.any():
+            cause = "some digits are in brackets and some are not; remove those that are labels"
+            raise _Fault(cause, int(is_odd.argmax()))
+
+
 def _read_chunk(text: io.TextIOWrapper) -> bytes:
     chunk = text.read(_CHUNK)
     for space in _WIDE_SPACES:
@@ -67,11 +102,14 @@ def _read_digits(source: io.RawIOBase) -> Iterator[bytes]:
     # Windows saves "Unicode" text as UTF-16.
     text = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)[:4]), errors="replace")
     line, held, delimiters = 1, b"", set[int]()
+    brackets = _Brackets()
     try:
         while chunk := held + (fresh := _read_chunk(text)):
+            chunk = _R_INDEX.sub(lambda index: b" " * len(index[0]), chunk)
             words = chunk.translate(_TO_SPACES)
-            end = _whole_words(words) if fresh else len(words)
+            end = min(_whole_words(words), _before_r_index(chunk)) if fresh else len(words)
             digits = _plain_digits(b" %b " % words[:end])
+            brackets.check(chunk[:end])
             new = [mark for mark in b",;" if mark not in delimiters and mark in chunk]
             delimiters.update(new)
             if len(delimiters) > 1:
