@@ -162,3 +162,55 @@ with h5py.File("a.h5", "w", rdcc_nbytes=0) as file:
 
 def test_an_interrupt_is_raised_by_the_call_that_it_fell_in(piped):
     assert piped(program=("-c", INTERRUPTED)) == (0, b"[5 5 5] None\nnot read\n", "")
+
+
+IN_A_CYCLE = """
+import gc, sys, threading, h5py, numpy as np
+from twopart.codecs.hdf5 import Twopart
+data = (np.arange(int(sys.argv[1])) // 5).astype("i2")
+def forget_a_dataset():
+    cycle = [file["a"]]
+    cycle.append(cycle)
+def collect_soon(frame, event, _):
+    if frame.f_globals["__name__"] == "twopart.codecs.hdf5":
+        gc.set_threshold(1, 1, 1)
+def collect_on_this_thread(*_):
+    if gc.isenabled():
+        gc.collect()
+gc.set_threshold(1 << 30)
+threading.setprofile(collect_on_this_thread)
+with h5py.File("a.h5", "w") as file:
+    dataset = file.create_dataset("a", data.shape, "i2", chunks=data.shape, **Twopart())
+    forget_a_dataset()
+    dataset[...] = data
+    del dataset
+    sys.setprofile(collect_soon)
+sys.setprofile(None)
+assert gc.isenabled()
+with h5py.File("a.h5") as file:
+    assert np.array_equal(file["a"][...], data)
+"""
+
+
+@pytest.mark.parametrize("length", [1 << 15, 9 << 20])
+def test_no_finaliser_runs_inside_the_filter(piped, length):
+    """One chunk is flushed as its file closes, and the other is coded on threads."""
+    assert piped(length, program=("-c", IN_A_CYCLE)) == (0, b"", "")
+
+
+COPIED = """
+import h5py, numpy as np
+from twopart.codecs.hdf5 import Twopart
+data = np.random.default_rng(0).integers(0, 1 << np.arange(16)[:, None], (16, 40_000), "u2")
+with h5py.File("a.h5", "w") as file:
+    file.create_dataset("a", data=data, chunks=(1, 40_000), **Twopart())
+with h5py.File("a.h5") as file, h5py.File("b.h5", "w") as other:
+    dataset = file["a"]
+    dataset[:]
+    file.copy(dataset, other)
+    assert np.array_equal(other["a"][...], data)
+"""
+
+
+def test_copying_a_dataset_whose_chunks_are_cached(piped):
+    assert piped(program=("-c", COPIED)) == (0, b"", "")

@@ -57,8 +57,8 @@ def _report(outcome: str, error: BaseException) -> None:
         logging.getLogger("twopart").error("twopart %s: %s", outcome, str(error) or repr(error))
 
 
-@CFUNCTYPE(c_int, library.hid_t, library.hid_t, library.hid_t)  # type: ignore[untyped-decorator]
-def _set_local(plist: int, datatype: int, _space: int) -> int:
+@CFUNCTYPE(None, library.hid_t, library.hid_t, POINTER(c_size_t))  # type: ignore[untyped-decorator]
+def _describe_chunks(plist: int, datatype: int, is_done: Any) -> None:
     """Called as a dataset is made: adds its chunks' dtype and shape to the filter's parameters."""
     try:
         filters = library.filters(plist)
@@ -74,25 +74,32 @@ def _set_local(plist: int, datatype: int, _space: int) -> int:
             library.chunk_shape(plist),
         )
         library.set_parameters(plist, FILTER_ID, flags, chunks.parameters())
+        is_done[0] = True
     except BaseException as error:
         _report("cannot filter this dataset", error)
-        return -1
-    return 0
 
 
-def _replace(buffer: Any, size: Any, data: bytes) -> None:
-    """HDF5 frees the new buffer, so it must come from HDF5's allocator, as the old one did."""
-    if not (new := library.allocate(len(data), False)):
+def _replace(buffer: Any, room: Any, length: Any, data: bytes) -> None:
+    """HDF5 frees the new buffer, so it must come from HDF5's allocator, as the old one did.
+
+    It is never smaller than the old one: in a copy of a dataset, HDF5 reuses it for the next chunk.
+    """
+    size = max(len(data), room[0])
+    if not (new := library.allocate(size, False)):
         raise MemoryError
     ctypes.memmove(new, data, len(data))
-    # One statement with no call, so no signal handler runs between setting buffer and size.
-    old, buffer[0], size[0] = buffer[0], new, len(data)
+    # One statement with no call, so no signal handler runs between setting buffer and sizes.
+    old, buffer[0], room[0], length[0] = buffer[0], new, size, len(data)
     library.free(old)
 
 
-@CFUNCTYPE(None, c_uint, c_size_t, c_void_p, c_size_t, POINTER(c_size_t), c_void_p)  # type: ignore[untyped-decorator]
-def _code_chunk(flags: int, count: int, values: int, length: int, size: Any, buffer: int) -> None:
-    """Replace the `length` bytes in `*buffer`, and set `*size` to the new length; or do neither."""
+@CFUNCTYPE(
+    None, c_uint, c_size_t, c_void_p, c_size_t, POINTER(c_size_t), c_void_p, POINTER(c_size_t)
+)  # type: ignore[untyped-decorator]
+def _code_chunk(
+    flags: int, count: int, values: int, length: int, room: Any, buffer: int, new_length: Any
+) -> None:
+    """Replace the `length` bytes in `*buffer`, and set `*room` and `*new_length`; or do nothing."""
     try:
         # HDF5 skips `_set_local` for strings of variable length. Their chunks hold only addresses.
         if count <= 1 and not flags & _READING:
@@ -102,30 +109,47 @@ def _code_chunk(flags: int, count: int, values: int, length: int, size: Any, buf
         # A copy, since an exception may keep a view alive after HDF5 has freed the buffer.
         data = np.frombuffer(bytes((ctypes.c_char * length).from_address(pointer[0])), np.uint8)
         if coded := chunks.decode(data) if flags & _READING else chunks.encode(data):
-            _replace(pointer, size, coded)
+            _replace(pointer, room, new_length, coded)
     except BaseException as error:
         _report("cannot read a chunk" if flags & _READING else "left a chunk uncompressed", error)
 
 
 _python_is_running = CFUNCTYPE(c_int)(("Py_IsInitialized", ctypes.pythonapi))
+_take_gil = CFUNCTYPE(c_int)(("PyGILState_Ensure", ctypes.pythonapi))
+_release_gil = CFUNCTYPE(None, c_int)(("PyGILState_Release", ctypes.pythonapi))
+_disable_collector = CFUNCTYPE(c_int)(("PyGC_Disable", ctypes.pythonapi))
+_enable_collector = CFUNCTYPE(c_int)(("PyGC_Enable", ctypes.pythonapi))
 _SIZE, _POINTER = types.uintp, types.voidptr
+
+# What HDF5 calls is compiled, for three reasons. HDF5 may call it after Python has ended. A ctypes
+# callback returns garbage if Ctrl-C strikes before its first line. And the collector must be off
+# before any Python runs: a finaliser of h5py's would close IDs that HDF5 is using, or on a worker
+# thread would wait for ever for the lock that the caller holds.
+
+
+@numba.cfunc(types.intc(types.int64, types.int64, types.int64))  # type: ignore[untyped-decorator]
+def _set_local(plist: int, datatype: int, _space: int) -> int:
+    is_done, gil = np.zeros(1, np.uintp), _take_gil()
+    was_collecting = _disable_collector()
+    _describe_chunks(plist, datatype, is_done.ctypes)
+    if was_collecting:
+        _enable_collector()
+    _release_gil(gil)
+    return 0 if is_done[0] else -1
 
 
 @numba.cfunc(_SIZE(types.uintc, _SIZE, _POINTER, _SIZE, types.CPointer(_SIZE), _POINTER))  # type: ignore[untyped-decorator]
-def _filter(flags: int, count: int, values: int, length: int, size: Any, buffer: int) -> Any:
-    """What HDF5 calls. It returns the new length, or 0: a read then fails, and a write stores the
-    chunk as it is.
-
-    It is compiled, since HDF5 may call it after Python has ended, and since a ctypes callback
-    returns garbage if Ctrl-C strikes before its first line.
-    """
+def _filter(flags: int, count: int, values: int, length: int, room: Any, buffer: int) -> Any:
+    """Returns the new length, or 0: a read then fails, and a write stores the chunk as it is."""
     if not _python_is_running():
         return _SIZE(0)
-    room, size[0] = size[0], 0
-    _code_chunk(flags, count, values, length, size, buffer)
-    result = size[0]
-    size[0] = result or room
-    return result
+    new_length, gil = np.zeros(1, np.uintp), _take_gil()
+    was_collecting = _disable_collector()
+    _code_chunk(flags, count, values, length, room, buffer, new_length.ctypes)
+    if was_collecting:
+        _enable_collector()
+    _release_gil(gil)
+    return new_length[0]
 
 
 class _FilterClass(ctypes.Structure):
@@ -148,10 +172,13 @@ def _flush_datasets() -> None:
 
 
 def _register() -> None:
-    set_local = ctypes.cast(_set_local, c_void_p)
-    described = _FilterClass(1, FILTER_ID, 1, 1, b"twopart", None, set_local, _filter.address)
+    described = _FilterClass(
+        1, FILTER_ID, 1, 1, b"twopart", None, _set_local.address, _filter.address
+    )
     # HDF5 keeps pointers into these for longer than this module lasts.
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object((described, _set_local, _code_chunk, _filter)))
+    ctypes.pythonapi.Py_IncRef(
+        ctypes.py_object((described, _describe_chunks, _set_local, _code_chunk, _filter))
+    )
     h5py.h5z.register_filter(ctypes.addressof(described))
 
 
