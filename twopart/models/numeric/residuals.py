@@ -30,7 +30,7 @@ _wavefront = lru_cache(maxsize=4)(Wavefront.of)
 
 
 class Pass(NamedTuple):
-    """What a kernel needs to go over one record. It is one thread's, and may be used again."""
+    """What a kernel needs to go over one record. It is one call's, and may be used again."""
 
     settings: Settings
     masks: U64
@@ -58,7 +58,7 @@ class Residuals(NamedTuple):
 
 class Counts(NamedTuple):
     cells: I32
-    """The count of each token in each cell. This thread's next count overwrites it."""
+    """The count of each token in each cell."""
     by_cell: I32
     by_token: I32
 
@@ -177,7 +177,7 @@ class Scan:
         )
 
     def residuals(self, rows: ConstU8, length: int) -> Iterator[Residuals]:
-        """The residuals of each record in `rows`. Each result overwrites the one before."""
+        """The residuals of each record in `rows`."""
         front = self.wavefront(length)
         prepared = self.prepare(front)
         for data in rows:
