@@ -24,6 +24,7 @@ if __name__ == "__main__":
     os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
 
 import numpy as np
+import pytest
 import reference
 from forge import files, payloads
 from forge.forests import pick
@@ -266,7 +267,11 @@ def fuzz_a_file(rng):
     blob, output = some_file(rng)
     if len(output) > MAX_SIZE:
         raise Unfit
-    assert read_file(rng, blob) == output, "a well-formed file is not read back"
+    if read_file(rng, blob) != output:
+        # The forge does not count values, so a large forest on a few bytes may be over the limit.
+        with pytest.raises(twopart.LimitError, match="values in a pipeline"):
+            twopart.decompress(blob)
+        raise Unfit
     for _ in range(12 if len(output) < 1500 else 3):
         read_file(rng, mutated(rng, blob))
 

@@ -1,10 +1,13 @@
 """Differences from a base."""
 
 import io
+import mmap
+import os
 import pickle
 import tracemalloc
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import reference
@@ -15,6 +18,7 @@ from shapes import field, mask, same
 from test_damage import damaged, is_refused
 
 import twopart
+from twopart.api import file_identity
 
 OLD = weights(BF16)
 
@@ -196,6 +200,58 @@ def test_a_map_of_the_base_is_not_decoded_into(folder):
                 blob, np.asarray(np.load("old.npy", mmap_mode="r+")), base=base
             )
     assert same(np.load("old.npy"), old)
+
+
+def mapped(path):
+    with open(path, "r+b") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0), np.int64)
+
+
+@pytest.mark.parametrize("system_lists_maps", [True, False])
+def test_nor_is_a_map_that_has_no_file_name(folder, monkeypatch, system_lists_maps):
+    if not system_lists_maps:
+        monkeypatch.setattr(file_identity, "_MAPS", "missing")
+    (old := np.arange(10_000) ** 3).tofile("old")
+    os.link("old", "alias")
+    blob = twopart.compress(old + 1, base="old")
+    for base in ("old", mapped("old"), mapped("old").base):
+        with pytest.raises(twopart.InputError, match="base itself"):
+            twopart.decompress_array(blob, mapped("alias"), base=base)
+        with pytest.raises(twopart.InputError, match="base itself"):
+            twopart.open("alias", "wb", base=base)
+    assert same(np.fromfile("old", np.int64), old)
+
+
+def test_a_map_of_another_file_is_decoded_into(folder):
+    (old := np.arange(10_000) ** 3).tofile("old")
+    old.tofile("new")
+    twopart.decompress_array(twopart.compress(old + 1, base=old), mapped("new"), base=mapped("old"))
+    assert same(np.fromfile("new", np.int64), old + 1)
+
+
+def test_the_file_behind_a_lazy_base_is_not_written(folder):
+    Path("old.2p").write_bytes(blob := twopart.compress(old := np.arange(1000)))
+    with h5py.File("old.h5", "w") as store, open("old.2p", "r+b") as file:
+        for target, base in (
+            ("old.2p", twopart.open_array("old.2p")),
+            ("old.2p", twopart.open_array(file)),
+            (file, "old.2p"),
+            ("old.h5", store.create_dataset("old", data=old)),
+        ):
+            with pytest.raises(twopart.InputError, match="base itself"):
+                twopart.open(target, "wb", base=base)
+    assert Path("old.2p").read_bytes() == blob
+
+
+def test_nor_is_it_appended_to_through_the_shell(piped):
+    with open("mask.pbm", "ab") as base:
+        result = piped("-c", "--base=mask.pbm", "coin.bits", stdout=base)
+    assert result.failed_with("would replace the base")
+
+
+def test_a_list_needs_no_base(cli):
+    cli("--base=signal.npy", "coin.bits")
+    assert cli("-l", "coin.bits.2p").text.split()[-3] == "125"
 
 
 def test_a_base_that_is_cut_short_serves_as_far_as_it_goes():

@@ -94,6 +94,7 @@ def test_a_dead_worker_fails_only_its_file(cli, monkeypatch):
     assert cli("--rm", *NAMES, status=1).failed_with("signal.npy: ", "signal 9")
     assert [name for name in NAMES if os.path.exists(name)] == ["signal.npy"]
     assert not os.path.exists("signal.npy.2p")
+    assert not list(Path().glob(".twopart-*"))
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,35 @@ def test_tar_writes_lists_and_extracts(folder):
     assert all(read(f"out/{name}") == read(name) for name in names)
 
 
+def test_an_archive_that_tar_wrote_to_a_pipe(folder):
+    tar = ["tar", "-I", f"{shlex.quote(sys.executable)} -m twopart"]
+    archive = subprocess.check_output([*tar, "-cf", "/dev/stdout", "coin.bits"])
+    assert archive.endswith(bytes(512))
+    assert subprocess.check_output([*tar, "-tf", "-"], input=archive) == b"coin.bits\n"
+
+
+def test_a_suffix_in_capitals_is_judged_by_the_content(cli):
+    os.mkdir("tree")
+    Path("tree/scan.2P").write_bytes(b"two photons")
+    Path("tree/COPIED.2P").write_bytes(twopart.compress(b"from a camera's card"))
+    cli("-r", "--rm", "tree")
+    assert sorted(os.listdir("tree")) == ["COPIED.2P", "scan.2P.2p"]
+    cli("-dr", "--rm", "tree")
+    cli("-dr", "--rm", "tree")
+    assert (read("tree/scan.2P"), read("tree/COPIED")) == (b"two photons", b"from a camera's card")
+
+
+@pytest.mark.parametrize(
+    ("bit", "name"), [(0o4000, "setuid"), (0o2000, "setgid"), (0o1000, "sticky")]
+)
+def test_rm_leaves_special_modes_alone(cli, bit, name):
+    os.chmod("coin.bits", 0o755 | bit)
+    assert cli("--rm", "coin.bits", status=1).failed_with(name, "-f")
+    assert os.stat("coin.bits").st_mode & bit and not os.path.exists("coin.bits.2p")
+    cli("--rm", "-f", "coin.bits")
+    assert not os.path.exists("coin.bits")
+
+
 def test_it_filters_standard_input(piped):
     blob = piped(data=read("mask.pbm")).out
     assert piped("-d", "-", data=blob) == (0, read("mask.pbm"), "")

@@ -113,7 +113,8 @@ def test_frames_reuse_a_model_until_the_data_changes():
     picture = np.packbits(field((1024, 1024), smooth=3) > 0).tobytes()
     data = picture + walk(65_536, "<i2").tobytes()
     brings = [bool(own.brings) for own in frames(Cursor(twopart.compress(data, frame_size=16_384)))]
-    assert brings[0] and brings[8] and sum(brings) <= 6
+    # The first of every four frames starts a new 64 KiB, and so must bring its own.
+    assert all(brings[::4]) and sum(brings) - len(brings[::4]) <= 4
     assert checked(data, frame_size=16_384).frames == 16
 
 

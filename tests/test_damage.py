@@ -26,15 +26,17 @@ FILES = [
 MODELS = ["bytes", "coin", "bools", "labels", "lanes"]
 
 
-def damaged(blob):
+def damaged(blob, zeros_are_junk=False):
     for place in range(8 * len(blob)):
         copy = bytearray(blob)
         copy[place // 8] ^= 1 << place % 8
         yield bytes(copy)
     for size in range(len(blob)):
         yield blob[:size]
-    for junk in (b"\0", b"\xff", b"\n", bytes(16), blob[:3], blob[:-1], blob[-16:-1], blob[4:]):
+    for junk in (b"\xff", b"\n", bytes(16) + b"\1", blob[:3], blob[:-1], blob[-16:-1], blob[4:]):
         yield blob + junk
+    if zeros_are_junk:  # After a .2p file they are padding.
+        yield from (blob + b"\0", blob + bytes(16))
 
 
 def is_refused(read, blob, original):
@@ -125,7 +127,7 @@ def test_seeking_in_damaged_files(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_damaged_models(name):
-    for bad in damaged(frozen.load(f"{name}.model")):
+    for bad in damaged(frozen.load(f"{name}.model"), zeros_are_junk=True):
         with pytest.raises(twopart.CorruptDataError):
             twopart.Model.from_bytes(bad)
 
@@ -143,7 +145,11 @@ def test_damaged_records(name):
 
     for record in records:
         original = read(record)
-        passed = [bad for bad in damaged(record) if not is_refused(read, bad, original)]
+        passed = [
+            bad
+            for bad in damaged(record, zeros_are_junk=True)
+            if not is_refused(read, bad, original)
+        ]
         assert all(len(bad) == len(record) for bad in passed)
 
 
@@ -154,7 +160,9 @@ def test_damaged_rows():
         return twopart.bitsback.decompress_rows(blob).tolist()
 
     original = read(blob)
-    assert sum(is_refused(read, bad, original) for bad in damaged(blob)) > 8 * len(blob)
+    assert sum(
+        is_refused(read, bad, original) for bad in damaged(blob, zeros_are_junk=True)
+    ) > 8 * len(blob)
 
 
 @pytest.mark.parametrize(("target", "cases"), [("readers", 50), ("hints", 20), ("mixtures", 10)])

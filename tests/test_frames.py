@@ -69,7 +69,7 @@ def test_threads_do_not_change_the_bytes(changing):
 def test_frames_dropped_repeated_or_swapped():
     blob = twopart.compress(coin(4000, 0.5), frame_size=1000)
     cursor = Cursor(blob)
-    content, cuts = read_content(cursor, True), [cursor.position]
+    content, cuts = read_content(cursor), [cursor.position]
     for _ in range(4):
         Frame.read(cursor, content, 0, None)
         cuts.append(cursor.position)

@@ -213,6 +213,45 @@ def test_a_damaged_dtype_is_not_taken_for_an_unknown_one():
             call(blob)
 
 
+@pytest.mark.parametrize("new", [VOLUME + 1, VOLUME.astype("<f4"), VOLUME[:5]], ids=range(3))
+@pytest.mark.parametrize("by_path", [True, False])
+def test_a_file_that_is_written_over_is_refused(tmp_path, by_path, new):
+    path, memory = written(tmp_path / "a.2p", VOLUME), io.BytesIO(packed(VOLUME))
+    lazy, before = twopart.open_array(path if by_path else memory), path.stat()
+    same(lazy[0], VOLUME[0])
+    written(path, new)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    memory.__init__(packed(new))
+    for key in (0, 1, ...):
+        with pytest.raises(twopart.InputError, match="changed since it was opened"):
+            lazy[key]
+
+
+def test_a_change_to_one_frame_is_refused_but_a_new_file_of_that_name_is_not(tmp_path):
+    changed = VOLUME.copy()
+    changed[3] += 1
+    os.utime(written(tmp_path / "a.2p", VOLUME), (0, 0))
+    first = twopart.open_array(tmp_path / "a.2p")
+    os.utime(written(tmp_path / "b.2p", VOLUME).replace(tmp_path / "a.2p"), (0, 0))
+    second = twopart.open_array(tmp_path / "a.2p")
+    written(tmp_path / "a.2p", changed)
+    same(first[...], VOLUME)
+    with pytest.raises(twopart.InputError, match="changed"):
+        second[3]
+
+
+def test_operators_are_numpys():
+    lazy = opened(VOLUME)
+    same(lazy == 5, VOLUME == 5)
+    same(lazy != VOLUME[0], VOLUME[0] != VOLUME)
+    same(VOLUME - lazy * 2, -VOLUME)
+    assert 5 in lazy and 99 not in lazy and not opened(np.zeros(1)) and lazy in {lazy}
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(lazy)
+    with pytest.raises(TypeError, match="read-only"):
+        lazy += 1
+
+
 def test_closing(tmp_path):
     with twopart.open_array(written(tmp_path / "a.2p", VOLUME)) as lazy:
         lazy[0][...] = -1  # A result is the caller's own.

@@ -11,15 +11,19 @@ import pytest
 import reference
 import xxhash
 from forge.files import file_of
-from forge.payloads import Recipe, context, stored
+from forge.payloads import Piece, Recipe, context, stored
 
 import twopart
 from twopart.container.header import Content, Form
 from twopart.container.pipeline import Pipeline
 from twopart.container.records import SavedModel, save_model
-from twopart.container.segment import Kind, Segment
+from twopart.container.segment import Coded, Kind, Segment
 from twopart.entropy.columns import ColumnWriter
 from twopart.entropy.fields import varint
+from twopart.models.stored import Stored
+from twopart.stream import Element
+from twopart.transforms.elements import Elements, LooseBytes
+from twopart.transforms.palette import Palette
 
 MIB = 1 << 20
 BYTES, ARRAY = b"\x892P\x10", b"\x892P\x13"
@@ -56,6 +60,14 @@ def segment(payload, kind=Kind.PIPELINE):
         + payload
         + bytes(4)
     )
+
+
+def palettes(colours, count):
+    """A segment of two bytes, under `count` palettes of so many 16-bit colours."""
+    palette = Palette(np.arange(colours, dtype=np.uint64), Element(16, True))
+    pipeline = Pipeline.chain(Elements(palette.element, 0), *[palette] * count, Stored())
+    sides = [LooseBytes(*np.empty((2, 0), np.uint8)), *[None] * count]
+    return Piece(np.zeros(2, np.uint8), Coded(16, pipeline, sides, [bytes(2)]).packed(None))
 
 
 def array(dtype, *shape):
@@ -114,6 +126,11 @@ PAST_A_LIMIT = {
     "size of a slice": segment(columns([8], [2**11 - 2, 2**11 - 1])),
     "length of an axis": segment(columns([15], [2**26, 0])),
     "number of segments": b"\x892P\x20" + 4097 * b"\0\1\0",
+    "values in a pipeline": file_of([palettes(1 << 16, 30)] * 128).blob,
+    "number of values in a pipeline": part_one([4, 0, 1, 0, 0], [29_999], [0] * 30_000),
+    "values in the side information": segment(
+        columns([1], [4, 0], [0], [11], [0, 0, 1, 0], [1, 0], [0], [0], [0, 9000, 0], [0] * 9000)
+    ),
     "head": part_one(*PLAIN_BITS, [0, 0], [0], [0, 1001]),
 }
 
@@ -157,6 +174,25 @@ def test_the_tables_of_earlier_hypotheses_are_let_go(read):
     recipe = Recipe(2048, 8, offsets=16, splits=0, lanes=32, rates=(0.001,))
     blob, _ = file_of(*context(np.random.default_rng(0), recipe, segments=2) * 40)
     assert peak_memory(lambda: getattr(twopart, read)(blob, threads=1)) < 16 * MIB
+
+
+@pytest.mark.parametrize("segments", [1, 2])
+def test_and_so_are_those_of_earlier_segments_in_a_frame(segments):
+    recipe = Recipe(2048, 8, offsets=16, splits=0, lanes=32, rates=(0.001,))
+    blob, _ = file_of(context(np.random.default_rng(0), recipe, segments) * 40)
+    assert peak_memory(lambda: twopart.decompress(blob, threads=1)) < 16 * MIB
+
+
+def test_neither_frames_nor_joined_files_get_round_the_limit_on_a_pipeline():
+    large = palettes(1 << 13, 1)
+    for blob in (file_of(*[large] * 100).blob, file_of(large).blob * 100):
+        with pytest.raises(twopart.LimitError, match="values in a pipeline"):
+            twopart.decompress(blob)
+
+
+def test_a_tiny_last_frame_may_send_an_earlier_pipeline_again():
+    blob, output = file_of(stored(np.zeros(8 << 13, bool)), palettes(1 << 13, 1))
+    assert twopart.decompress(blob) == reference.read_files(blob) == output
 
 
 def test_running_out_of_memory_is_a_limit(monkeypatch):

@@ -21,11 +21,16 @@ LARGEST_FRAME = 64 * 2**20
 def read_files(data, base=None):
     """The output of one or more files joined end to end."""
     fields = Fields(data)
-    output = read_file(fields, base)
-    while fields.left():
-        saw("joined files")
+    output = b""
+    while True:
+        start = fields.position
         output += read_file(fields, base)
-    return output
+        rest = fields.data[fields.position :]
+        zeros = fields.take(len(rest) - len(rest.lstrip(b"\0")))
+        if not fields.left():
+            return output
+        require(not zeros or (fields.position - start) % 512 == 0, "padding fills whole blocks")
+        saw("joined files")
 
 
 def read_file(fields, base):
@@ -54,6 +59,9 @@ def read_file(fields, base):
             not frame.padding or (frame.last and header.may_be_ragged), "a ragged frame's place"
         )
         decoded = b""
+        for segment in frame.segments:
+            segment.extent = segment.size
+        frame.segments[0].extent = frame.size + (len(packed) if frame.last else 0)
         for segment in frame.segments:
             decode = decode_frame_1 if header.version == 1 else partial(decode_segment, decoded)
             more, hypothesis = decode(segment, hypothesis)
@@ -85,6 +93,7 @@ class Segment:
     fields: bytes  # all that comes before the payload
     payload: bytes
     variant: int = 0
+    extent: int = 0  # limits its pipeline
 
 
 @dataclass
@@ -141,7 +150,7 @@ def decode_segment(history, segment, pipeline):
         return read(segment.payload, segment.size, segment.padding), pipeline
     require(pipeline or segment.kind == 1, "a segment of kind 2 comes after one of kind 1")
     given = pipeline if segment.kind == 2 else None
-    return read_segment(segment.payload, segment.size, history, given)
+    return read_segment(segment.payload, segment.size, segment.extent, history, given)
 
 
 def read_frame_1(fields):
@@ -163,10 +172,10 @@ def decode_frame_1(frame, hypothesis):
         return pack(bits), hypothesis
     require(frame.variant <= 1, "a context variant is 0 or 1")
     if frame.kind == CONTEXT:
-        return read_context(frame.payload, frame.size, frame.variant)
+        return read_context(frame.payload, frame.size, frame.extent, frame.variant)
     require(hypothesis, "a frame of kind 3 comes after one of kind 2")
     saw(f"context again: variant {frame.variant}")
-    return read_context(frame.payload, frame.size, frame.variant, hypothesis)
+    return read_context(frame.payload, frame.size, frame.extent, frame.variant, hypothesis)
 
 
 def make_index(frames, n, header_bytes, version):

@@ -7,10 +7,12 @@ from .part_two import read_part_two
 from .transforms import chain_length, elements_to_bytes, undo_block_sort, undo_copies
 
 
-def read_context(payload, size, laned, hypothesis=None):
+def read_context(payload, size, extent, laned, hypothesis=None):
     """(the frame's bytes, its hypothesis). A frame of kind 3 is given the hypothesis."""
     stream = Stream(payload)
+    stream.start_pipeline(extent)
     hypothesis = hypothesis or Hypothesis().read(stream)
+    stream.start_side_information(size)
 
     copy_count, head = column(stream, 2)
     require(copy_count <= size // 8, "there are at most size // 8 copies")

@@ -1,5 +1,6 @@
 """The exact coder: one stream, and the gaps and columns that are read from it."""
 
+import math
 from collections import defaultdict
 
 from .basics import require, saw
@@ -9,10 +10,17 @@ from .levels import scaled
 class Stream:
     def __init__(self, data, literal_bits=0):
         self.data = data
+        self.values_left = math.inf
         self.literal = self.window(0) >> 64 - literal_bits
         self.position, used = divmod(literal_bits, 8)
         self.code = self.window(self.position) % 2 ** (64 - used)
         self.span = 2 ** (64 - used) if used else 2**64 - 1
+
+    def start_pipeline(self, extent):
+        self.values_left = 16 * extent + 4096
+
+    def start_side_information(self, size):
+        self.values_left = size + 4096
 
     def window(self, position):
         return int.from_bytes(self.data[position : position + 8].ljust(8, b"\0"), "big")
@@ -77,6 +85,8 @@ class Gaps:
 
 
 def column(stream, length, contexts=None):
+    stream.values_left -= length
+    require(stream.values_left >= 0, "the limit on the values in part one")
     counts = defaultdict(lambda: (0, 0))
 
     def learned(*key):

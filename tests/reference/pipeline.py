@@ -229,9 +229,11 @@ class Pipeline:
         return bytes(self.undo(sides, iter(bodies), history, may_use_lanes))
 
 
-def read_segment(payload, size, history, pipeline=None):
+def read_segment(payload, size, extent, history, pipeline=None):
     """(the segment's bytes, its pipeline). A segment of kind 2 is given the pipeline."""
     stream = Stream(payload)
+    stream.start_pipeline(extent)
     pipeline = pipeline or Pipeline(stream)
+    stream.start_side_information(size)
     sides = pipeline.read_sides(stream, size)
     return pipeline.decode(sides, payload[stream.end_in_bytes() :], history), pipeline

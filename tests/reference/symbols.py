@@ -40,6 +40,7 @@ def read_tosses(payload, length, padding):
     layout = Layout(payload, length, padding)
     require(layout.size, "tosses are whole bytes")
     stream = Stream(layout.rest)
+    stream.start_side_information(length)
     (variant,) = numbers(stream, 7)
     alphabet = [bytes(layout.size), *layout.alphabet(stream, 1)]
     bits = read_bernoulli(layout.rest[stream.end_in_bytes() :], layout.n, variant)
@@ -49,6 +50,7 @@ def read_tosses(payload, length, padding):
 def read_symbols(payload, length, padding):
     layout = Layout(payload, length, padding)
     stream = Stream(layout.rest)
+    stream.start_side_information(length)
     is_jeffreys, given = numbers(stream, 1, 2**32)
     (size,) = numbers(stream, 2**16)
     alphabet = layout.alphabet(stream, size)

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from twopart.api.inputs import packed
+from twopart.api.file_identity import (
+    FileId,
+    are_shared,
+    file_ids,
+    files_of_object,
+    mapped_files,
+    open_files,
+)
+from twopart.api.inputs import as_numpy, packed
 from twopart.api.positional_file import PositionalFile
 from twopart.container.base import Base
 from twopart.errors import InputError
-
-
-def _mapped_file(array: Any) -> Any:
-    """The path of the file that an array is a memory map of, or None."""
-    while isinstance(array, np.ndarray) and not getattr(array, "filename", None):
-        array = array.base
-    return getattr(array, "filename", None) if isinstance(array, np.memmap) else None
 
 
 def _of_file(path: str | os.PathLike[Any]) -> Base:
@@ -32,24 +33,40 @@ def _of_file(path: str | os.PathLike[Any]) -> Base:
     return Base(file.size, lambda *span: np.frombuffer(file.read(*span), np.uint8), is_replaced)
 
 
-def refuse_to_overwrite(base: Any, path: Any) -> None:
+def _files_of(base: Any) -> set[FileId]:
+    """The files that a base is known to be read from."""
+    if isinstance(base, str | os.PathLike):
+        return file_ids(base)
+    return files_of_object(base) | mapped_files(base)
+
+
+def _refuse_shared(read: set[FileId], written: set[FileId]) -> None:
     """A base is needed for as long as any file that was compressed against it."""
-    own = base if isinstance(base, str | os.PathLike) else _mapped_file(base)
-    if own and path and os.path.exists(path) and os.path.samefile(own, path):
-        raise InputError("the file to be written is the base itself")
+    if are_shared(read, written):
+        raise InputError("the file to be written is the base itself, or holds it")
 
 
 def as_base(given: Any, out: Any = None) -> Base | None:
-    """From a path, or anything that `compress` takes. Writing to `out` will not change it."""
+    """From a path, or anything that `compress` takes.
+
+    `out` is the array, path or file object that is about to be written. That will not change it.
+    """
     if given is None or isinstance(given, Base):
         return given
-    refuse_to_overwrite(given, _mapped_file(out))
+    is_path = isinstance(out, str | bytes | os.PathLike)
+    written = file_ids(out) if is_path else files_of_object(out) | mapped_files(out)
+    if written:
+        _refuse_shared(_files_of(given), written)
     if isinstance(given, str | os.PathLike):
         return _of_file(given)
     try:
-        data = packed(given).data
+        source = as_numpy(given)
+        data = packed(source).data
     except InputError as error:
         raise InputError(f"the base is no path, and cannot be read as data: {error}") from error
+    if written and source is not given:
+        # Another package's array may be read from any file that this process has open.
+        _refuse_shared(mapped_files(source) | (open_files() if is_path else set()), written)
     if isinstance(out, np.ndarray) and np.may_share_memory(data, out):
         data = data.copy()
     return Base(len(data), lambda start, count: data[start : start + count])

@@ -10,6 +10,7 @@ from bitarray import bitarray
 
 from twopart.api.array_layout import ArrayLayout, find_layout
 from twopart.api.bases import as_base
+from twopart.api.file_identity import are_shared, mapped_files
 from twopart.api.file_reader import frame_output
 from twopart.api.inputs import array_bytes, packed
 from twopart.api.output import Output
@@ -99,7 +100,7 @@ def decompress_bits(
     listed = _listed(blob, threads, max_size, base)
     form, lengths = listed[0].content.form, [frame.n_bits for frame in listed]
     jobs = ((frame.decode, frame.size, not listed) for frame in _consumed(listed))
-    decoded = (data for data, _ in in_order(jobs, threads))
+    decoded = in_order(jobs, threads)
     with enough_memory("the bitarray"):
         return joined_bits(zip(decoded, lengths, strict=True), form)
 
@@ -154,7 +155,8 @@ def decompress_array(
     if isinstance(out, np.ndarray):
         max_size = None if max_size == DEFAULT_MAX_SIZE else max_size
         blob = as_bytes(blob)
-        blob = blob.copy() if np.may_share_memory(blob, out) else blob
+        if np.may_share_memory(blob, out) or are_shared(mapped_files(blob), mapped_files(out)):
+            blob = blob.copy()
     listed, head = _listed(blob, threads, max_size, as_base(base, out)), bytearray()
 
     def opening(count: int) -> bytes:

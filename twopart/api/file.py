@@ -9,7 +9,7 @@ from collections import deque
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
-from twopart.api.bases import as_base, refuse_to_overwrite
+from twopart.api.bases import as_base
 from twopart.api.file_reader import Reader
 from twopart.container.base import Base
 from twopart.container.header import MAGIC
@@ -45,7 +45,7 @@ def _require_whole(file: BinaryIO, base: Base | None) -> None:
             found = indexed.frames_at(indexed.size)[1]
         else:
             file.seek(0)
-            found = frames(StreamCursor(file), base)
+            found = frames(StreamCursor(file), base, to_append=True)
         deque(found, maxlen=1)[0].decode()
     except (CorruptDataError, LimitError) as error:
         raise type(error)(
@@ -98,9 +98,7 @@ def open(
     if "t" not in mode and (encoding, errors, newline) != (None, None, None):
         raise OptionError("encoding, errors and newline need a text mode")
     owned = isinstance(file, str | bytes | os.PathLike)
-    if owned and mode[0] != "r":
-        refuse_to_overwrite(base, file)
-    base = as_base(base)
+    base = as_base(base, None if mode[0] == "r" else file)
     with ExitStack() as on_error:
         inner: Any = file
         if owned:

@@ -28,7 +28,7 @@ def _count(size: SupportsIndex | None) -> int:
 
 
 def frame_output(frame: Frame, start: int) -> tuple[int, U8]:
-    return start, frame.content.output(frame.decode()[0], frame.n_bits)
+    return start, frame.content.output(frame.decode(), frame.n_bits)
 
 
 class Reader(CompressedFile):
@@ -115,7 +115,7 @@ class Reader(CompressedFile):
             yield self._start, self._data
         self._frames = source
 
-    def _decoded(self, start: int, stop: int) -> Iterator[U8]:
+    def decoded(self, start: int, stop: int) -> Iterator[U8]:
         """The output from `start` to `stop`, a frame at a time."""
         for begins, data in self.pieces(start, stop):
             yield data[max(start - begins, 0) : stop - begins]
@@ -129,14 +129,14 @@ class Reader(CompressedFile):
         size = _count(size)
         pieces = [self._buffered()[:size]]
         if len(pieces[0]) < size:
-            pieces += self._decoded(self._position + len(pieces[0]), self._position + size)
+            pieces += self.decoded(self._position + len(pieces[0]), self._position + size)
         data = b"".join(pieces)  # type: ignore[arg-type]
         self._position += len(data)
         return data
 
     def peek(self, size: SupportsIndex = 0) -> bytes:
         if not len(self._buffered()):
-            list(self._decoded(self._position, self._position + 1))
+            list(self.decoded(self._position, self._position + 1))
         return self._buffered()[: max(operator.index(size), 512)].tobytes()
 
     def read1(self, size: SupportsIndex | None = -1) -> bytes:

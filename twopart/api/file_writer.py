@@ -1,6 +1,9 @@
 """A .2p file as a file object that writes."""
 
+import inspect
 import sys
+import threading
+import weakref
 from functools import partial
 from typing import Any, BinaryIO
 
@@ -14,6 +17,16 @@ from twopart.container.header import Content
 from twopart.encoder.alignment import Alignment
 from twopart.encoder.writer import FileWriter
 from twopart.options import Options
+
+
+def _can_import() -> bool:
+    """False during shutdown, and in a finaliser that has interrupted an import of twopart's."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        module = frame.f_globals.get("__name__") or ""
+        if frame.f_code.co_name == "<module>" and module.startswith("twopart."):
+            return False
+    return not sys.is_finalizing()
 
 
 class Writer(CompressedFile):
@@ -32,6 +45,9 @@ class Writer(CompressedFile):
         """The position at the latest flush."""
         self._sound = True
         """False once a write has failed. The file must then never look whole."""
+        self._closer: threading.Thread | None = None
+        # The collector closes garbage in any order, so the sink must not be garbage before this is.
+        weakref.finalize(self, id, sink).atexit = False
 
     def writable(self) -> bool:
         return True
@@ -39,8 +55,8 @@ class Writer(CompressedFile):
     def _code_frame(self, last: bool) -> None:
         write = partial(write_all, self._inner)
         self._file = self._file or FileWriter(write, Content(), self._options, self._alignment)
-        # No kernel can be loaded during interpreter shutdown, so the data is then stored.
-        self._file.add(self._frame[: self._filled], last, stored=sys.is_finalizing())
+        # Models are imported as they are needed. Where that would fail, the data is stored.
+        self._file.add(self._frame[: self._filled], last, stored=not _can_import())
         if last:
             self._file = None
         else:  # A thread may still be coding it.
@@ -64,8 +80,14 @@ class Writer(CompressedFile):
         self._position += len(given)
         return len(given)
 
+    def _is_collected_by_own_worker(self) -> bool:
+        """The collector runs on any thread, and one that codes a frame cannot wait for it."""
+        return self._file is not None and self._file.is_own_thread
+
     def flush(self) -> None:
         self._check_open()
+        if self._is_collected_by_own_worker():
+            return  # `close` follows, and flushes.
         if self._sound and self._flushed != self._position:
             self._sound = False
             self._code_frame(last=True)
@@ -74,6 +96,11 @@ class Writer(CompressedFile):
             self._sound, self._flushed = True, self._position
 
     def close(self) -> None:
+        if self._is_collected_by_own_worker():
+            if not self._closer:
+                self._closer = threading.Thread(target=self.close, name="twopart")
+                self._closer.start()
+            return
         try:
             super().close()  # Which flushes.
         finally:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from twopart.api.array_layout import ArrayLayout, find_layout
 from twopart.api.selection import Array, split_key
@@ -23,6 +24,10 @@ class Closing:
     def closed(self) -> bool:
         return self._file.closed
 
+    def fileno(self) -> int:
+        """The descriptor of the compressed file. An OSError if it has none."""
+        return self._file.fileno()
+
     def close(self) -> None:
         if self._owns:
             self._file.close()
@@ -35,8 +40,13 @@ class Closing:
         self.close()
 
 
-class LazyArray(Closing):
-    """A read-only array in a .2p file. Basic indexing gives numpy arrays. Threads may share it."""
+class LazyArray(Closing, NDArrayOperatorsMixin):
+    """A read-only array in a .2p file. Basic indexing gives numpy arrays. Threads may share it.
+
+    Operators and comparisons read the whole array, and give what numpy would.
+    """
+
+    __hash__ = Closing.__hash__
 
     def __init__(self, file: SharedFile, layout: ArrayLayout, owns: bool) -> None:
         super().__init__(file, owns)
@@ -87,6 +97,20 @@ class LazyArray(Closing):
         if copy is False:
             raise ValueError("a compressed array cannot be read without a copy")
         return np.asarray(self[...], dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        if any(isinstance(out, LazyArray) for out in keywords.get("out", ())):
+            raise TypeError("a compressed array is read-only")
+        arrays = (np.asarray(given) if isinstance(given, LazyArray) else given for given in inputs)
+        return getattr(ufunc, method)(*arrays, **keywords)
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"the truth value of an array of {self.size} elements is ambiguous")
+        return bool(self[...])
+
+    def __contains__(self, value: object) -> bool:
+        return value in self[...]
 
     def __len__(self) -> int:
         if not self.shape:

@@ -4,10 +4,22 @@ import io
 import os
 import threading
 import weakref
-from typing import Any, cast
+from contextlib import suppress
+from typing import Any, NamedTuple, cast
 
 from twopart.container.header import MAGIC
 from twopart.errors import InputError
+
+_ENDING_BYTES = 4096
+
+
+class Stamp(NamedTuple):
+    """What changes when a .2p file is written over."""
+
+    size_and_time: tuple[int, int] | None
+    """None for a file with no descriptor."""
+    ending: bytes
+    """It has the last checksums, so it tells of a change that the clock was too coarse to see."""
 
 
 class PositionalFile:
@@ -35,3 +47,15 @@ class PositionalFile:
         with self._lock:
             self.file.seek(self._origin + position)
             return cast(bytes, self.file.read(count))
+
+    def fileno(self) -> int:
+        if not hasattr(self.file, "fileno"):
+            raise io.UnsupportedOperation("the file has no descriptor")
+        return cast(int, self.file.fileno())
+
+    def stamp(self) -> Stamp:
+        size_and_time = None
+        with suppress(OSError):
+            status = os.fstat(self.fileno())
+            size_and_time = status.st_size, status.st_mtime_ns
+        return Stamp(size_and_time, self.read(max(self.size - _ENDING_BYTES, 0), _ENDING_BYTES))

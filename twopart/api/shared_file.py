@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, cast
 
 from twopart.api.bases import as_base
 from twopart.api.file_reader import Reader
-from twopart.api.positional_file import PositionalFile
+from twopart.api.positional_file import PositionalFile, Stamp
 from twopart.api.selection import Selection
 from twopart.container.reader import IndexedFile, StreamCursor, frames, read_content
 from twopart.errors import InputError
@@ -48,21 +48,25 @@ class SharedFile:
         self._idle = deque[Reader]()
         """Each keeps the frame that it decoded last."""
         self.closed = False
-        self._stamp = self._stamp_now()
         with self.closed_on_error():
+            self._stamp = self._compressed.stamp()
             self._measure()
 
-    def _stamp_now(self) -> tuple[int, int] | None:
-        status = os.fstat(self._compressed.file.fileno()) if self._compressed.path else None
-        return (status.st_size, status.st_mtime_ns) if status else None
+    def fileno(self) -> int:
+        self.check_open()
+        return self._compressed.fileno()
+
+    def _require_stamp(self, stamp: Stamp) -> None:
+        """The layout, and the frames that are kept, hold only for the file that was opened."""
+        if self._compressed.stamp() != stamp:
+            name = repr(self._compressed.path) if self._compressed.path else "the file"
+            raise InputError(f"{name} has changed since it was opened; open it again")
 
     def _view(self) -> BinaryIO:
         return cast(BinaryIO, _View(self._compressed))
 
     def _measure(self) -> None:
-        content = read_content(StreamCursor(self._view()), True)
-        assert content, "only a later file may be missing"
-        self.content = content
+        self.content = read_content(StreamCursor(self._view()))
         if indexed := IndexedFile.find(self._view(), 0):
             self.size, self.joined = indexed.size, False
             return
@@ -93,7 +97,13 @@ class SharedFile:
             reader = self._idle.pop()
         except IndexError:
             reader = Reader(self._view(), False, self._threads, self._base)
-        yield reader
+        # Checked afterwards, so that a change during the read is caught too.
+        try:
+            yield reader
+        except Exception:
+            self._require_stamp(self._stamp)
+            raise
+        self._require_stamp(self._stamp)
         if not self.closed:
             self._idle.append(reader)
 
@@ -123,8 +133,6 @@ class SharedFile:
             raise TypeError("cannot pickle what was opened over a file object; open it by path")
         return SharedFile, (self._compressed.path, self._threads, self._given_base), self._stamp
 
-    def __setstate__(self, stamp: tuple[int, int]) -> None:
-        """Refuse a file that has changed, since the layout pickled beside it would be stale."""
-        if stamp != self._stamp:
-            self.close()
-            raise InputError(f"{self._compressed.path!r} has changed since it was opened")
+    def __setstate__(self, stamp: Stamp) -> None:
+        with self.closed_on_error():
+            self._require_stamp(stamp)

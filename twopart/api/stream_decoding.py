@@ -37,8 +37,10 @@ class Tally:
         self._sum: Ledger | None = None
 
     def _decode(self, frame: Frame) -> tuple[Frame, U8, Ledger | None]:
-        data, account = frame.decode()
-        return frame, data, account() if self._account else None
+        if not self._account:
+            return frame, frame.decode(), None
+        ledgers: list[Ledger] = []
+        return frame, frame.decode(None, ledgers), frame.ledger(ledgers)
 
     def decoded(self, source: Iterable[Frame]) -> Iterator[tuple[Frame, U8]]:
         jobs = ((partial(self._decode, frame), frame.size, frame.last) for frame in source)
@@ -92,11 +94,11 @@ def indexed_size(source: BinaryIO) -> int | None:
     return indexed.size if indexed else None
 
 
-def declared_size(source: BinaryIO, base: Base | None, max_size: int | None = None) -> int:
+def declared_size(source: BinaryIO, max_size: int | None = None) -> int:
     """The size of the output, from the index or else the frames' headers. Nothing is decoded."""
     size = indexed_size(source)
     if size is None:
-        listed = frames_within(frames(StreamCursor(source), base), max_size)
+        listed = frames_within(frames(StreamCursor(source), to_decode=False), max_size)
         size = sum(frame.output_size for frame in listed)
     require_within(size, max_size)
     return size
@@ -122,7 +124,7 @@ def decompress_stream(
     if max_size is not None and source.seekable():
         origin = source.tell()
         with suppress(CorruptDataError):  # Decoding reports it, after the sound frames before it.
-            declared_size(source, base, max_size)
+            declared_size(source, max_size)
         source.seek(origin)
     cursor, tally, n_bits = StreamCursor(source), Tally(threads, account), 0
     arrays = False

@@ -14,6 +14,9 @@ from twopart.wording import counted
 class Tensors(Closing, Mapping[str, LazyArray]):
     """By name, in the order of the file. They can be read until this is closed."""
 
+    # A Mapping would compare the values, and arrays have no single truth value.
+    __eq__, __hash__ = Closing.__eq__, Closing.__hash__
+
     def __init__(self, file: SharedFile, header: safetensors.Header) -> None:
         super().__init__(file, owns=True)
         self._header = header

@@ -11,7 +11,7 @@ from twopart.cli.batch import for_each
 from twopart.cli.comparison import decodes_to
 from twopart.cli.conversion import Conversion, refuse_lossy_removal
 from twopart.cli.failures import CommandError
-from twopart.cli.names import PIPE, RAW_SUFFIX, SUFFIX, shell_word, suffix_of
+from twopart.cli.names import PIPE, RAW_SUFFIX, SUFFIX, is_named_as_compressed, shell_word
 from twopart.cli.passes import encode, measure
 from twopart.cli.sinks import Sink
 from twopart.cli.sources import Source, open_base, prepared
@@ -58,7 +58,7 @@ def compress(
     suffix, base = RAW_SUFFIX if options.raw else SUFFIX, open_base(base_name)
 
     def rename(name: str) -> str:
-        if suffix_of(name) == suffix and not force:
+        if is_named_as_compressed(name, suffix) and not force:
             raise CommandError(f"already ends in {suffix}, so it is skipped; -f forces it")
         return name + suffix
 

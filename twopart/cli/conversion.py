@@ -13,7 +13,7 @@ from twopart.cli.failures import CommandError
 from twopart.cli.flags import refuse_together
 from twopart.cli.names import PIPE, printable, shown
 from twopart.cli.reports import print_json
-from twopart.cli.sinks import Sink, is_stream, open_sink
+from twopart.cli.sinks import Sink, is_same_file, is_stream, open_sink
 from twopart.cli.sources import Source, open_source
 from twopart.cli.terminal import sum_up
 from twopart.theory.ledger import Ledger
@@ -44,9 +44,7 @@ class Conversion:
             raise click.UsageError("--rm needs a file as output, not a stream")
 
     def _is_the_base(self, path: str) -> bool:
-        return bool(
-            self.base_name and os.path.exists(path) and os.path.samefile(self.base_name, path)
-        )
+        return bool(self.base_name and is_same_file(os.stat(self.base_name), path))
 
     def target(self, name: str, rename: Callable[[str], str]) -> str:
         """The path of the output for the input `name`."""
@@ -74,12 +72,12 @@ class Conversion:
             target = self.target(name, rename)
             if remove and self._is_the_base(name):
                 raise CommandError("is the base, which --rm never removes")
-            if target != PIPE and self._is_the_base(target):
+            if self._is_the_base(target):
                 raise CommandError("the output would replace the base")
             if remove and not stat.S_ISREG(source.status.st_mode):
                 raise CommandError("--rm removes only regular files")
             if remove and not self.force:
-                _refuse_links(source)
+                _refuse_special(source)
             if self.output is None and target != PIPE and is_stream(target):
                 raise CommandError(f"{target} is not a regular file; -o writes to it")
             check = vouch if remove else None
@@ -107,8 +105,11 @@ class Conversion:
             sum_up(f"{shown(source.name)}: {sizes}, {printable(sink.name)}")
 
 
-def _refuse_links(source: Source) -> None:
-    """Removing one of a file's names frees no space, and the output would not be linked."""
+def _refuse_special(source: Source) -> None:
+    """An output gets neither its source's other names nor the special bits of its mode."""
+    for bit, name in ((stat.S_ISUID, "setuid"), (stat.S_ISGID, "setgid"), (stat.S_ISVTX, "sticky")):
+        if source.status.st_mode & bit:
+            raise CommandError(f"has the {name} bit set, so --rm skips it; -f forces it")
     if os.path.islink(source.name):
         raise CommandError("is a symbolic link, so --rm skips it; -f forces it")
     if (count := source.status.st_nlink) > 1:

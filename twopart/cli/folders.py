@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from twopart.cli.names import PIPE, SUFFIX, is_draft, suffix_of
+from twopart.cli.names import PIPE, is_draft, is_named_as_compressed
 
 
 def files_under(names: Iterable[str], compressed: bool) -> Iterator[str]:
@@ -22,7 +22,7 @@ def _walk(top: str, compressed: bool) -> Iterator[str]:
         folders.sort()
         for name in sorted(names):
             path = os.path.join(folder, name)
-            wanted = (suffix_of(name) == SUFFIX) == compressed and not is_draft(name)
+            wanted = is_named_as_compressed(path) == compressed and not is_draft(name)
             # What cannot be examined is passed on, for its job to report.
             plain = os.path.isfile(path) and not os.path.islink(path)
             if wanted and (plain or not os.path.lexists(path)):

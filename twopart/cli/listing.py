@@ -7,7 +7,7 @@ from typing import BinaryIO, cast
 from twopart.cli.batch import for_each
 from twopart.cli.names import shown
 from twopart.cli.reports import print_lines
-from twopart.cli.sources import open_base, open_source
+from twopart.cli.sources import open_source
 from twopart.wording import counted
 
 _ROW = "{:>15} {:>15} {:>7}  {}"
@@ -18,15 +18,14 @@ def _print_row(compressed: int, original: int, label: str) -> None:
     print_lines(_ROW.format(compressed, original, ratio, label))
 
 
-def list_sizes(files: Sequence[str], base_name: str | None) -> None:
+def list_sizes(files: Sequence[str]) -> None:
     from twopart.api.stream_decoding import declared_size
 
-    base = open_base(base_name)
     rows: list[tuple[int, int]] = []
 
     def job(name: str, _: object) -> None:
         with open_source(name) as source:
-            original = declared_size(cast(BinaryIO, source), base)
+            original = declared_size(cast(BinaryIO, source))
             compressed = source.seek(0, os.SEEK_END) if source.seekable() else source.position
         if not rows:
             print_lines(_ROW.format("compressed", "original", "ratio", "name"))

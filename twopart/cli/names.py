@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import suppress
 
 PIPE = "-"
 SUFFIX = ".2p"
@@ -11,6 +12,19 @@ RAW_SUFFIX = ".2praw"
 def suffix_of(name: str) -> str:
     """In lower case. A name that is only a suffix has none."""
     return os.path.splitext(name)[1].lower()
+
+
+def is_named_as_compressed(path: str, suffix: str = SUFFIX) -> bool:
+    """A file system may turn .2p into .2P, but other data is named so too: the content decides."""
+    if suffix_of(path) != suffix or path.endswith(suffix):
+        return suffix_of(path) == suffix
+    from twopart.container.header import MAGIC
+
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return file.read(len(MAGIC)) == MAGIC
+    return False
 
 
 def draft_name() -> str:

@@ -4,13 +4,11 @@ import io
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from twopart.cli.sources import Source
-from twopart.options import DEFAULT_FRAME_SIZE, Options
+from twopart.options import Options
 from twopart.theory.ledger import Ledger
 
 if TYPE_CHECKING:
     from twopart.api.stream_decoding import Decoded
-
-_RANGE_STEP = 4 * DEFAULT_FRAME_SIZE  # The frames of one read are decoded side by side.
 
 
 def _binary(source: Source, sink: io.RawIOBase) -> tuple[BinaryIO, BinaryIO]:
@@ -78,9 +76,6 @@ def decode_range(
 
     data = open_compressed(cast(BinaryIO, source), "rb", threads=threads, base=base)
     with source.progress("decompressing"), data:
-        data.seek(span.start)
-        wanted = span.stop - span.start
-        while chunk := data.read(min(wanted, _RANGE_STEP)):
-            sink.write(chunk)
-            wanted -= len(chunk)
+        for piece in data.decoded(span.start, span.stop):
+            sink.write(piece)
     return bool(data.has_array)

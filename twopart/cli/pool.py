@@ -5,6 +5,7 @@ when the parent is killed. Here each worker watches a pipe, the lifeline, that t
 holds open. When that closes, for whatever reason, the worker removes its unfinished file and ends.
 """
 
+import mmap
 import os
 import pickle
 import threading
@@ -24,6 +25,8 @@ _BYTES_AT_WORK = 64 << 20
 """Files that are started and not yet reported hold no more than this."""
 _FILES_AHEAD = 32
 """Unreported files allowed for each worker, so that one slow file does not idle the others."""
+_SLATE_BYTES = 8192
+"""More than any path that the system takes."""
 
 
 @dataclass
@@ -35,18 +38,39 @@ class _Task:
     """Prints the file's output, and returns whether it succeeded. None while a worker has it."""
 
 
+class _Slate:
+    """Memory shared with one worker, which writes there the path of its latest unfinished file."""
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, _SLATE_BYTES)
+
+    def note(self, path: str) -> None:
+        # The first byte is set last, so a worker that is killed here leaves no part of a path.
+        name = os.fsencode(path)[: _SLATE_BYTES - 2] + b"\0"
+        self._memory[0] = False
+        self._memory[1 : 1 + len(name)] = name
+        self._memory[0] = True
+
+    def remove_file(self) -> None:
+        if self._memory[0]:
+            with suppress(OSError):
+                os.unlink(self._memory[1:].partition(b"\0")[0])
+
+
 class _Worker(NamedTuple):
     pid: int
     orders: Connection
     unread: Connection
     """The other end of `orders`, kept so that writing to a dead worker raises no SIGPIPE."""
     results: Connection
+    slate: _Slate
 
     def end(self) -> int:
         """Wait for it, and return its exit code, which is minus the signal that killed it."""
         code = 0
         with suppress(ChildProcessError):  # As when SIGCHLD is ignored.
             code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        self.slate.remove_file()  # A worker that was killed could not do so itself.
         return code
 
 
@@ -145,11 +169,13 @@ class Pool:
 
     def _fork(self) -> _Worker:
         (unread, orders), (results, answers) = Pipe(duplex=False), Pipe()
+        slate = _Slate()
         with answers:
             with signals.postponed:
                 if pid := os.fork():
-                    self._workers.append(_Worker(pid, orders, unread, results))
+                    self._workers.append(_Worker(pid, orders, unread, results, slate))
                     return self._workers[-1]
+            signals.before_creating.append(slate.note)
             self._serve(unread, answers)
 
     def _serve(self, orders: Connection, answers: Connection) -> NoReturn:

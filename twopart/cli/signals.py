@@ -12,6 +12,8 @@ _ENDINGS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGPIPE")
 postponed = threading.RLock()
 """Holding this delays the signal handler. The handler takes it and never releases it."""
 before_stopping: list[Callable[[], None]] = []
+before_creating: list[Callable[[str], None]] = []
+"""Each is told the path of an unfinished file, just before that is made."""
 _unfinished: set[str] = set()
 
 
@@ -58,6 +60,8 @@ def _stop(number: int, frame: object) -> None:
 def unfinished_file(path: str, mode: int) -> Iterator[int]:
     """The descriptor of a new file, whose name is removed when the block or the process ends."""
     with postponed:
+        for listener in before_creating:
+            listener(path)
         file = open(path, "xb+", 0, opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
         _unfinished.add(path)
     try:

@@ -95,7 +95,7 @@ class Discard(io.RawIOBase):
 
 def _is_stdout(path: str) -> bool:
     """/dev/stdout is a link, which must not be replaced even where it leads to a file."""
-    return path == PIPE or (os.path.islink(path) and _is_same_file(os.stat(_STDOUT), path))
+    return path == PIPE or (os.path.islink(path) and is_same_file(os.stat(_STDOUT), path))
 
 
 def is_stream(path: str) -> bool:
@@ -116,7 +116,7 @@ def open_sink(
     """
     if source and not stat.S_ISREG(source.st_mode):
         source = None
-    if source and _is_same_file(source, _STDOUT if path == PIPE else path):
+    if source and is_same_file(source, path):
         raise CommandError("the output is the input itself")
     if _is_stdout(path):
         yield _stdout()
@@ -128,7 +128,9 @@ def open_sink(
             yield sink
 
 
-def _is_same_file(source: os.stat_result, output: int | str) -> bool:
+def is_same_file(source: os.stat_result, path: str) -> bool:
+    """Whether writing to `path`, which may stand for stdout, would write to `source`."""
+    output = _STDOUT if path == PIPE else path
     return os.path.exists(output) and os.path.samestat(source, os.stat(output))
 
 

@@ -92,4 +92,4 @@ def xz_form(
     elif mode == "test":
         invoke(test, **reading, max_size=max_size, quiet=voice != "verbose")
     else:
-        list_sizes(files, base_name)
+        list_sizes(files)

@@ -13,11 +13,11 @@ import xxhash
 from twopart.container.base import Base
 from twopart.container.extents import Extent, read_extents, write_extents
 from twopart.container.header import Content
-from twopart.container.segment import Brought, Ending, Packed, Segment
+from twopart.container.part_one import Brought, Latest
+from twopart.container.segment import Ending, Packed, Segment
 from twopart.entropy.fields import Cursor, Piece, enough_memory, within
 from twopart.errors import CorruptDataError, LimitError
 from twopart.jit.kernel import U8, ConstU8
-from twopart.models.base import Account
 from twopart.options import MAX_FRAME_SIZE
 from twopart.theory.ledger import Ledger, SegmentLedger
 
@@ -59,8 +59,11 @@ class Place(NamedTuple):
     """Where its output starts."""
 
     @contextmanager
-    def blamed(self, size: int | None) -> Iterator[None]:
-        """Name the frame in an error, with the `size` bytes of output that it holds, if known."""
+    def blamed(self, size: int | None, lender: int | None = None) -> Iterator[None]:
+        """Name the frame in an error, with the `size` bytes of output that it holds, if known.
+
+        `lender` is the number of an earlier frame whose pipeline it uses.
+        """
         try:
             yield
         except (CorruptDataError, LimitError) as error:
@@ -68,6 +71,8 @@ class Place(NamedTuple):
             if size is not None:
                 held = f"holds bytes {self.offset}:{self.offset + size}"
             where = f"in frame {self.number}, which {held} of the original"
+            if lender:
+                where += f", or in frame {lender}, whose model it reuses"
             raise type(error)(f"{error} ({where})") from None
 
 
@@ -87,17 +92,22 @@ class Frame:
     base: Base | None = None
 
     @classmethod
-    def read(cls, cursor: Cursor, content: Content, start: int, latest: Brought | None) -> "Frame":
+    def read(cls, cursor: Cursor, content: Content, start: int, latest: Latest) -> "Frame":
         segments: list[Segment] = []
+        brought: Brought | None = None
+
+        def latest_so_far() -> Brought | None:
+            return brought or latest()
+
         extents = read_extents(cursor, content.base.size) if content.base else []
         headers = write_extents(extents) if content.base else b""
         room, ending = MAX_FRAME_SIZE, Ending.NOTHING
         while ending == Ending.NOTHING:
             within("the number of segments in a frame", len(segments) + 1, MAX_SEGMENTS)
-            segment, header = Segment.read(cursor, latest, room)
+            segment, header = Segment.read(cursor, latest_so_far, room)
             segments.append(segment)
             headers, room, ending = headers + header, room - segment.size, Ending(header[0] & 3)
-            latest = segment.brings or latest
+            brought = segment.brings or brought
         last, check = ending >= Ending.FILE, bytes(cursor.take(4))
         return cls(content, start, last, segments, headers, check, extents=extents)
 
@@ -109,6 +119,9 @@ class Frame:
             raise CorruptDataError("damaged: an empty segment among others")
         if self.extents and 8 * self.extents[-1].stop > self.n_bits:
             raise CorruptDataError("damaged: an extent runs past its frame")
+        # A frame may send an earlier frame's pipeline again, and a file's last frame can be tiny.
+        if opening := self.segments[0].brings:
+            opening.extent = self.size + (self.start if self.last else 0)
 
     @cached_property
     def n_bits(self) -> int:
@@ -127,36 +140,55 @@ class Frame:
         """The last pipeline that it brings."""
         return next((own.brings for own in reversed(self.segments) if own.brings), None)
 
-    def decode(self, out: U8 | None = None) -> tuple[U8, Account]:
-        """Its packed bits, checked, in `out` or a new array."""
-        with self.place.blamed(self.output_size), enough_memory(f"a frame of {self.size} bytes"):
+    def stand_at(self, place: Place) -> None:
+        self.place = place
+        for segment in self.segments:
+            if segment.brings:
+                segment.brings.frame_number = place.number
+
+    @property
+    def _lender(self) -> int | None:
+        """The number of the earlier frame whose pipeline it reuses, if it does."""
+        for segment in self.segments:
+            if segment.reuses and segment.reuses.frame_number != self.place.number:
+                return segment.reuses.frame_number
+        return None
+
+    def _decode_segments(self, out: U8, ledgers: list[Ledger] | None) -> None:
+        """Only one pipeline is kept at a time, since a frame can bring a thousand."""
+        done, reused = 0, None
+        for segment in self.segments:
+            if segment.brings and reused:
+                reused.release()
+            reused = segment.reuses or reused
+            account = segment.decode(out[:done], out[done : done + segment.size])
+            if ledgers is not None:
+                ledgers.append(account())
+            done += segment.size
+
+    def decode(self, out: U8 | None = None, ledgers: list[Ledger] | None = None) -> U8:
+        """Its packed bits, checked, in `out` or a new array. `ledgers` gets each segment's."""
+        blamed = self.place.blamed(self.output_size, self._lender)
+        with blamed, enough_memory(f"a frame of {self.size} bytes"):
             out = np.empty(self.size, np.uint8) if out is None else out
-            # The ledger reads what the segments decoded, so differences are kept apart.
-            accounts, done, coded = [], 0, np.empty_like(out) if self.extents else out
-            for segment in self.segments:
-                accounts.append(segment.decode(coded[:done], coded[done : done + segment.size]))
-                done += segment.size
-            if self.extents:
+            self._decode_segments(out, ledgers)
+            for extent in self.extents:
                 assert self.base, "a reader has checked it against the header"
-                out[:] = coded
-                for extent in self.extents:
-                    extent.difference.undo(
-                        out[extent.first : extent.stop], extent.in_base(self.base)
-                    )
+                extent.difference.undo(out[extent.first : extent.stop], extent.in_base(self.base))
             if checksum(self.content, self.start, self.headers, out) != self.check:
                 raise CorruptDataError("damaged: the checksum does not match")
             check_padding(out, self.n_bits)
-        return out, lambda: self._ledger(accounts)
+        return out
 
-    def _ledger(self, accounts: list[Account]) -> Ledger:
+    def ledger(self, of_segments: list[Ledger]) -> Ledger:
+        """From the ledgers that `decode` has listed."""
         ledgers, stop = [], self.place.offset
-        for account, segment in zip(accounts, self.segments, strict=True):
-            own = account()
+        for ledger, segment in zip(of_segments, self.segments, strict=True):
             start, stop = stop, stop + self.content.output_size(segment.n_bits)
             entry = SegmentLedger(
-                start, stop, own.model, own.header_bits, own.body_bits, *own.found
+                start, stop, ledger.model, ledger.header_bits, ledger.body_bits, *ledger.found
             )
-            ledgers.append(replace(own, n_segments=1, segments=(entry,)))
+            ledgers.append(replace(ledger, n_segments=1, segments=(entry,)))
         return replace(reduce(add, ledgers), frames=1)
 
     def decode_into(self, output: U8) -> None:
@@ -164,4 +196,4 @@ class Frame:
         if self.content.is_verbatim:
             self.decode(output)
         else:
-            output[:] = self.content.output(self.decode()[0], self.n_bits)
+            output[:] = self.content.output(self.decode(), self.n_bits)

@@ -2,17 +2,19 @@
 
 import io
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import BinaryIO
 
 from twopart.container.base import Base, require_base
 from twopart.container.frame import Frame, Place
 from twopart.container.header import MAGIC, Content
 from twopart.container.index import Index
-from twopart.container.segment import Brought
+from twopart.container.part_one import Brought, Latest
 from twopart.entropy.fields import Cursor
 from twopart.errors import CorruptDataError
 
 _PIECE = 16 << 20
+_TAR_BLOCK = 512
 
 
 class StreamCursor(Cursor):
@@ -47,18 +49,36 @@ class StreamCursor(Cursor):
         return found, self.position + end - here
 
 
-def read_content(cursor: Cursor, first: bool) -> Content | None:
-    """The header of the next file; None at a proper end."""
+def read_content(cursor: Cursor) -> Content:
+    """The header of the first file."""
     magic = cursor.some(len(MAGIC))
     if magic == MAGIC:
         return Content.read(cursor)
-    if not first:
-        if magic:
-            raise CorruptDataError("junk follows the compressed data")
-        return None
     if MAGIC.startswith(magic):
         raise CorruptDataError("truncated: the data ends too soon" if magic else "it is empty")
     raise CorruptDataError("not in twopart's format")
+
+
+def _next_content(cursor: Cursor, file_start: int, to_append: bool) -> Content | None:
+    """The header that follows the file which began at `file_start`; None at a proper end.
+
+    Zeros may end the data. Before another file they must fill whole blocks, as tar's padding does:
+    any others may be a whole file that damage has wiped.
+    """
+    file_end, found = cursor.position, bytes(cursor.some(1))
+    while found == b"\0":
+        # No file starts before the next block, so all up to there can be read at once.
+        gap = bytes(cursor.some((file_start - cursor.position) % _TAR_BLOCK))
+        if any(gap):
+            raise CorruptDataError("junk follows the compressed data")
+        found = bytes(cursor.some(1))
+    if found:
+        if found + cursor.some(len(MAGIC) - 1) != MAGIC:
+            raise CorruptDataError("junk follows the compressed data")
+        return Content.read(cursor)
+    if to_append and cursor.position > file_end and (cursor.position - file_start) % _TAR_BLOCK:
+        raise CorruptDataError("junk follows the compressed data: zeros that fill no block")
+    return None
 
 
 def _check_place(frame: Frame, seen: Index, known: Index | None) -> None:
@@ -91,13 +111,16 @@ def _frames_from(
     content: Content,
     known: Index | None,
     seen: Index,
-    latest: Brought | None,
+    inherited: Latest,
     place: Place,
     base: Base | None,
 ) -> Generator[Frame, None, Place]:
     """The rest of one file. `seen` lists the frames before the cursor."""
-    if content.base:
-        require_base(content.base, base)
+    brought: Brought | None = None
+
+    def latest() -> Brought | None:
+        return brought or inherited()
+
     start = int(seen.bits_before()[-1]) // 8 if seen else 0
     while True:
         # Damage may be in the frame's own size, so only the index can say what the frame holds.
@@ -107,23 +130,42 @@ def _frames_from(
             seen.add(cursor.position - before, bool(frame.brings), frame.n_bits)
             _check_place(frame, seen, known)
         frame.base = base
-        frame.place, latest, start = place, frame.brings or latest, start + frame.size
+        frame.stand_at(place)
+        brought, start = frame.brings or brought, start + frame.size
         place = Place(place.number + 1, place.offset + frame.output_size)
+        yield frame
         if frame.last:
+            # Checked after the frame has gone out, so that damage to the index does not lose it.
             expected = seen.to_bytes(content)
             if cursor.take(len(expected)) != expected:
                 raise CorruptDataError("damaged: the index does not match the frames")
-        yield frame
-        if frame.last:
             return place
 
 
-def frames(cursor: Cursor, base: Base | None = None) -> Iterator[Frame]:
-    """Every frame, in order."""
-    place = Place()
-    while content := read_content(cursor, place.number == 1):
-        known = Index.find(cursor, content) if place.number == 1 else None
-        place = yield from _frames_from(cursor, content, known, Index(), None, place, base)
+def _nothing_brought() -> None:
+    return None
+
+
+def frames(
+    cursor: Cursor, base: Base | None = None, *, to_decode: bool = True, to_append: bool = False
+) -> Iterator[Frame]:
+    """Every frame, in order.
+
+    Only frames `to_decode` need their base. `to_append` also checks that another file could follow.
+    """
+    place, file_start = Place(), cursor.position
+    first = read_content(cursor)
+    known = Index.find(cursor, first)
+    content: Content | None = first
+    while content:
+        if content.base and to_decode:
+            require_base(content.base, base)
+        place = yield from _frames_from(
+            cursor, content, known, Index(), _nothing_brought, place, base
+        )
+        content, known = _next_content(cursor, file_start, to_append), None
+        if content:
+            file_start = cursor.position - len(content.header)
 
 
 class IndexedFile:
@@ -142,15 +184,11 @@ class IndexedFile:
         """None unless a sound index spans the source from `origin` to its end."""
         source.seek(origin)
         cursor = StreamCursor(source, seeks=True)
-        content = read_content(cursor, True)
-        index = Index.find(cursor, content) if content else None
-        return (
-            cls(source, content, index, origin + cursor.position, base)
-            if content and index
-            else None
-        )
+        content = read_content(cursor)
+        index = Index.find(cursor, content)
+        return cls(source, content, index, origin + cursor.position, base) if index else None
 
-    def _from(self, number: int, latest: Brought | None) -> tuple[int, Iterator[Frame]]:
+    def _from(self, number: int, latest: Latest) -> tuple[int, Iterator[Frame]]:
         self._source.seek(int(self._offsets[number]))
         index, content = self._index, self._content
         seen = Index(index.entries[:number], index.lengths[:number])
@@ -158,11 +196,21 @@ class IndexedFile:
         cursor = StreamCursor(self._source)
         return place.offset, _frames_from(cursor, content, index, seen, latest, place, self._base)
 
+    def _brought_before(self, number: int) -> Brought | None:
+        """Read only for a frame that reuses it, so that other frames do not share its damage."""
+        bringer = self._index.bringer_before(number)
+        if bringer is None:
+            return None
+        if bringer not in self._brought:
+            resume = self._source.tell()
+            self._brought = {bringer: next(self._from(bringer, _nothing_brought)[1]).brings}
+            self._source.seek(resume)
+        return self._brought[bringer]
+
     def frames_at(self, position: int) -> tuple[int, Iterator[Frame]]:
         """The frames from the one that holds an output byte, and where their output starts."""
+        if self._content.base:
+            require_base(self._content.base, self._base)
         bit = min(position, self.size) * (1 if self._content.is_bool else 8)
         number = int(self._bits_before[1:-1].searchsorted(bit, "right"))
-        bringer = self._index.bringer_before(number)
-        if bringer is not None and bringer not in self._brought:
-            self._brought = {bringer: next(self._from(bringer, None)[1]).brings}
-        return self._from(number, None if bringer is None else self._brought[bringer])
+        return self._from(number, partial(self._brought_before, number))

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property, partial, reduce
+from functools import reduce
 from operator import add
 from typing import NamedTuple
 
+from twopart.container.part_one import Brought, Latest, limit_side_information
 from twopart.container.pipeline import Pipeline, Sides
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, from_the_future, varint
@@ -98,31 +99,16 @@ class Packed(NamedTuple):
         return len(self.header(Ending.FILE)) + self.payload_size
 
 
-class Brought:
-    """A pipeline that a segment brought, parsed when a later one first needs it."""
+ReadSides = Callable[[Pipeline, ColumnReader, int, dict[str, int]], tuple[Pipeline, Sides]]
+"""Reads the rest of part one for a segment of so many bytes, and notes each transform's bits.
 
-    def __init__(self, payload: ConstU8, read: Callable[[ColumnReader], Pipeline]) -> None:
-        self._payload, self._read = payload, read
-
-    @cached_property
-    def pipeline(self) -> Pipeline:
-        return self._read(ColumnReader(self._payload))
+It returns the pipeline too, since in version 1 the rest may add to that.
+"""
 
 
-PartOne = Callable[[ColumnReader, int, dict[str, int]], tuple[Pipeline, Sides]]
-"""Reads part one for a segment of so many bytes, and notes the bits that each transform takes."""
-
-
-def require_brought(latest: Brought | None) -> Pipeline:
-    if latest is None:
-        raise CorruptDataError("damaged: a model is reused that nothing has brought")
-    return latest.pipeline
-
-
-def _read_part_one(
-    brings: bool, latest: Brought | None, reader: ColumnReader, size: int, costs: dict[str, int]
+def _read_sides(
+    pipeline: Pipeline, reader: ColumnReader, size: int, costs: dict[str, int]
 ) -> tuple[Pipeline, Sides]:
-    pipeline = Pipeline.read(reader, costs) if brings else require_brought(latest)
     return pipeline, pipeline.read_sides(reader, size, costs)
 
 
@@ -132,12 +118,13 @@ class Segment:
 
     n_bits: int
     payload: ConstU8
-    opening: Model | Kind | PartOne
-    """How to decode it: a plain segment's model, TOSSES or SYMBOLS, or a reader of part one."""
+    opening: Model | Kind | ReadSides
+    """How to decode it: a plain segment's model, TOSSES or SYMBOLS, or a reader of its sides."""
     brings: Brought | None = None
+    reuses: Brought | None = None
 
     @classmethod
-    def read(cls, cursor: Cursor, latest: Brought | None, room: int) -> tuple["Segment", bytes]:
+    def read(cls, cursor: Cursor, latest: Latest, room: int) -> tuple["Segment", bytes]:
         """The segment, of at most `room` bytes, and its header."""
         kind, ending = divmod(cursor.byte(), 4)
         if kind not in tuple(Kind) and kind - Kind.BERNOULLI not in range(N_VARIANTS):
@@ -151,13 +138,21 @@ class Segment:
             return cls(n_bits, payload, model), header
         if kind in (Kind.TOSSES, Kind.SYMBOLS):
             return cls(n_bits, payload, Kind(kind)), header
-        brings = kind == Kind.PIPELINE
-        brought = Brought(payload, partial(Pipeline.read, costs={})) if brings else None
-        return cls(n_bits, payload, partial(_read_part_one, brings, latest), brought), header
+        if kind == Kind.LATEST_PIPELINE:
+            return cls(n_bits, payload, _read_sides, reuses=latest()), header
+        brought = Brought(payload, Pipeline.read, (n_bits + 7) // 8)
+        return cls(n_bits, payload, _read_sides, brought), header
 
     @property
     def size(self) -> int:
         return (self.n_bits + 7) // 8
+
+    def _pipeline(self, reader: ColumnReader, costs: dict[str, int]) -> Pipeline:
+        if self.brings:
+            return self.brings.read(reader, costs)
+        if not self.reuses:
+            raise CorruptDataError("damaged: a model is reused that nothing has brought")
+        return self.reuses.pipeline
 
     def decode(self, history: ConstU8, out: U8) -> Account:
         """Fill `out`. `history` is the frame's bytes before it."""
@@ -171,7 +166,9 @@ class Segment:
             return decode(self.payload, out, self.n_bits)
         costs: dict[str, int] = {}
         reader = ColumnReader(self.payload)
-        pipeline, sides = model(reader, len(out), costs)
+        pipeline = self._pipeline(reader, costs)
+        limit_side_information(reader, len(out))
+        pipeline, sides = model(pipeline, reader, len(out), costs)
         header_bits = reader.finish()
         part_two = self.payload[(header_bits + 7) // 8 :]
         accounts = pipeline.decode(sides, [part_two], Stream(out[None], BYTE, len(out), history))

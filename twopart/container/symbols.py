@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from twopart.container.part_one import limit_side_information
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, varint, within
 from twopart.entropy.gaps import count_ones
@@ -132,6 +133,7 @@ def tosses_payload(elements: Elements, one: U8, model: Bernoulli, body: Body) ->
 def decode_tosses(payload: ConstU8, out: U8, n_bits: int) -> Account:
     elements, payload = Elements.read(payload, out, n_bits)
     reader = ColumnReader(payload)
+    limit_side_information(reader, len(out))
     if not elements.size:
         raise CorruptDataError("damaged: tosses are given no size")
     model = Bernoulli(*reader.numbers(the_variant=N_VARIANTS - 1))
@@ -163,6 +165,7 @@ def symbols_payload(
 def decode_symbols(payload: ConstU8, out: U8, n_bits: int) -> Account:
     elements, payload = Elements.read(payload, out, n_bits)
     reader = ColumnReader(payload)
+    limit_side_information(reader, len(out))
     kind, bins = reader.numbers(the_quantizer=len(QUANTIZERS) - 1, the_number_of_bins=MAX_BINS)
     since, (size,) = reader.bits, reader.numbers(the_number_of_symbols=MAX_SYMBOLS)
     alphabet = _read_alphabet(reader, (size, max(elements.size, 1)))

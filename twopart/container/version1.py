@@ -5,8 +5,9 @@ from functools import partial
 
 from twopart.container.frame import Frame
 from twopart.container.header import Content
+from twopart.container.part_one import Brought, Latest
 from twopart.container.pipeline import Pipeline, Sides, Stage
-from twopart.container.segment import Brought, Segment, read_payload, require_brought
+from twopart.container.segment import Segment, read_payload
 from twopart.entropy.columns import ColumnReader
 from twopart.entropy.fields import Cursor, varint
 from twopart.entropy.lane_contexts import MAX_LANES
@@ -55,12 +56,10 @@ def _on_lanes(pipeline: Pipeline, lanes: int) -> Pipeline:
     return Pipeline.chain(*stages, replace(model, lanes=lanes))
 
 
-def _read_part_one(
-    flags: int, latest: Brought | None, reader: ColumnReader, size: int, costs: dict[str, int]
+def _read_particulars(
+    lanes: int, pipeline: Pipeline, reader: ColumnReader, size: int, costs: dict[str, int]
 ) -> tuple[Pipeline, Sides]:
-    brings = (flags & 3) == _CONTEXT
-    pipeline = _read_hypothesis(reader, costs) if brings else require_brought(latest)
-    pipeline = _on_lanes(pipeline, MAX_LANES * (flags >> 4))
+    pipeline = _on_lanes(pipeline, lanes)
     elements, (rest,) = pipeline.stage, pipeline.branches
     assert isinstance(elements, Elements)
     count, head = reader.numbers(the_number_of_copies=size // _SHORTEST_MATCH, the_head=size)
@@ -78,7 +77,7 @@ def _read_part_one(
     ]
 
 
-def read_frame(cursor: Cursor, content: Content, start: int, latest: Brought | None) -> Frame:
+def read_frame(cursor: Cursor, content: Content, start: int, latest: Latest) -> Frame:
     flags = cursor.byte()
     kind, variant = flags & 3, flags >> 4
     if variant >= _VARIANTS[kind]:
@@ -89,10 +88,11 @@ def read_frame(cursor: Cursor, content: Content, start: int, latest: Brought | N
     if kind in (_STORED, _BERNOULLI):
         segment = Segment(n_bits, payload, Bernoulli(variant) if kind else Stored())
     else:
-        brought = (
-            Brought(payload, partial(_read_hypothesis, costs={})) if kind == _CONTEXT else None
-        )
-        segment = Segment(n_bits, payload, partial(_read_part_one, flags, latest), brought)
+        segment = Segment(n_bits, payload, partial(_read_particulars, MAX_LANES * variant))
+        if kind == _CONTEXT:
+            segment.brings = Brought(payload, _read_hypothesis, segment.size)
+        else:
+            segment.reuses = latest()
     return Frame(content, start, bool(flags & _LAST), [segment], header, bytes(cursor.take(4)))
 
 

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 _Result = TypeVar("_Result")
 _BYTES_AT_WORK = 64 << 20
 """The most bytes being coded at once, however many cores there are. Two frames always may be."""
+_this_thread = threading.local()
 
 
 def available_cores() -> int:
@@ -36,6 +37,15 @@ class Workers(Generic[_Result]):
         self._waiting: deque[tuple[Callable[[], _Result], Future[_Result]]] = deque()
         self._pending: deque[tuple[Future[_Result], int]] = deque()
         self._held = 0
+
+    @property
+    def is_own_thread(self) -> bool:
+        """Whether the caller runs on one of these threads, and so must not wait for them."""
+        return getattr(_this_thread, "workers", None) is self
+
+    def _serve(self) -> None:
+        _this_thread.workers = self
+        self._work()
 
     def _work(self) -> None:
         while True:
@@ -71,7 +81,7 @@ class Workers(Generic[_Result]):
                 return
             self._running += 1
         try:
-            threading.Thread(target=self._work, name="twopart", daemon=False).start()
+            threading.Thread(target=self._serve, name="twopart", daemon=False).start()
         except RuntimeError:  # No thread can be started: at the system's limit, or near exit.
             self._work()
 
@@ -97,10 +107,21 @@ class Workers(Generic[_Result]):
 def in_order(
     jobs: Iterable[tuple[Callable[[], _Result], int, bool]], threads: int | None
 ) -> Iterator[_Result]:
-    """The results of jobs given as `Workers.submit` takes them."""
+    """The results of jobs given as `Workers.submit` takes them.
+
+    If `jobs` itself fails, the results of the earlier jobs come first, as they do on one thread.
+    """
     workers: Workers[_Result] = Workers(threads)
+    remaining = iter(jobs)
     try:
-        for job in jobs:
+        while True:
+            try:
+                job = next(remaining, None)
+            except Exception:
+                yield from workers.drain()
+                raise
+            if job is None:
+                break
             yield from workers.submit(*job)
         yield from workers.drain()
     finally:

@@ -32,11 +32,12 @@ class Incumbent(NamedTuple):
 class Handover:
     """One frame's link in the chain. Leaving the `with` block always releases the next frame."""
 
-    def __init__(self, before: "Handover | None") -> None:
+    def __init__(self, before: "Handover | None", may_share: bool = True) -> None:
+        """Unless it `may_share`, a frame that keeps the pipeline before it sends that again."""
         self._incumbent: Future[Incumbent | None] = Future()
         self._sent: Future[Pipeline | None] = Future()
         self._incumbent_before = before._incumbent if before else None
-        self._sent_before = before._sent if before else None
+        self._sent_before = before._sent if before and may_share else None
 
     def __enter__(self) -> "Handover":
         return self
@@ -56,7 +57,7 @@ class Handover:
         self._incumbent.set_result(incumbent)
 
     def sent(self) -> Pipeline | None:
-        """The pipeline that the decoder will hold when it comes to this frame."""
+        """The pipeline that this frame may use without sending it."""
         return self._sent_before.result() if self._sent_before else None
 
     def send(self, pipeline: Pipeline | None) -> None:

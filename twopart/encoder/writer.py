@@ -21,6 +21,13 @@ from twopart.entropy.fields import Piece
 from twopart.jit.kernel import ConstU8
 from twopart.options import Options
 
+SHARING_BYTES = 64 << 10
+"""Frames share a pipeline only if they lie within one block of this size.
+
+Damage to the frame that holds a pipeline loses every frame that shares it. So larger frames each
+send their own, and for smaller ones, where that would cost much, the loss stays within the block.
+"""
+
 
 class _Written(NamedTuple):
     pieces: list[Piece]
@@ -49,6 +56,12 @@ class FileWriter:
         self._finder = Finder(content)
         self._framer = Framer(content, options, self._finder.hints_for)
         self._handover: Handover | None = None
+        self._latest_block = 0
+        """The block of SHARING_BYTES in which the latest frame starts."""
+
+    @property
+    def is_own_thread(self) -> bool:
+        return self._workers.is_own_thread
 
     def add(self, piece: ConstU8, last: bool, padding: int = 0, stored: bool = False) -> None:
         """The `last` piece may end in `padding` bits. If `stored`, what is left is not modelled."""
@@ -64,7 +77,9 @@ class FileWriter:
             )
 
     def _submit(self, own: FrameData) -> None:
-        self._handover = Handover(self._handover)
+        block = (own.start + len(own.data) - 1) // SHARING_BYTES
+        self._handover = Handover(self._handover, may_share=block == self._latest_block)
+        self._latest_block = own.start // SHARING_BYTES
         is_array = self._content.form == Form.ARRAY
         matches = self._alignment.next_frame(own.data, is_array) if self._alignment else []
         job = partial(self._pack, own, matches, self._framer.options, self._handover)

@@ -4,6 +4,7 @@ An integer is its bit length in unary, then the bits under its leading one. Each
 each of the first five bits after it, has a pair of counts; the rest are fair.
 """
 
+import sys
 from collections.abc import Sequence
 from operator import gt
 from typing import Any, SupportsIndex
@@ -157,12 +158,18 @@ class ColumnReader(Reader):
 
     def __init__(self, data: ConstU8) -> None:
         self._all, self._plain = data, _one_context()
+        self._values_read, self._most_values, self._counted = 0, sys.maxsize, ""
         super().__init__(data[:4096])
+
+    def limit_values(self, name: str, most: int) -> None:
+        """Refuse over `most` values from here on. A few bytes of code can stand for thousands."""
+        self._values_read, self._most_values, self._counted = 0, most, name
 
     def _take(self, count: int, contexts: NDArray[Any] | None) -> tuple[U64, int]:
         """The values, and what `_take_column` gives for the greatest."""
         if count > _MOST_VALUES_PER_BYTE * (len(self._all) + 1):
             raise CorruptDataError(_OVERRUN)
+        self._values_read = within(self._counted, self._values_read + count, self._most_values)
         values = np.empty(count, np.uint64)
         statistics = self._plain if contexts is None or not count else _statistics(contexts)
         while True:
