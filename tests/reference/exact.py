@@ -85,8 +85,9 @@ class Gaps:
 
 
 def column(stream, length, contexts=None):
-    stream.values_left -= length
-    require(stream.values_left >= 0, "the limit on the values in part one")
+    if length:  # A record has no stream, and only empty columns.
+        stream.values_left -= length
+        require(stream.values_left >= 0, "the limit on the values in part one")
     counts = defaultdict(lambda: (0, 0))
 
     def learned(*key):
