@@ -4,7 +4,14 @@ import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from twopart.errors import CorruptDataError, InputError, LimitError, OptionError, TwopartError
+from twopart.errors import (
+    CorruptDataError,
+    InputError,
+    LimitError,
+    MachineCodeError,
+    OptionError,
+    TwopartError,
+)
 
 if TYPE_CHECKING:
     import twopart.arithmetic as arithmetic
@@ -26,6 +33,7 @@ __all__ = [
     "LazyArray",
     "Ledger",
     "LimitError",
+    "MachineCodeError",
     "Model",
     "OptionError",
     "Sweep",
@@ -65,7 +73,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    """Import on first use, so that `twopart --help` loads neither numpy nor numba."""
+    """Import on first use, so that `twopart --help` does not load numpy."""
     if name not in __all__:
         raise AttributeError(f"module 'twopart' has no attribute {name!r}")
     if name in ("arithmetic", "bitsback"):

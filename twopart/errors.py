@@ -19,3 +19,7 @@ class OptionError(TwopartError, ValueError):
 
 class InputError(TwopartError, ValueError, TypeError):
     """The data is not of a kind that this call can code."""
+
+
+class MachineCodeError(TwopartError, RuntimeError):
+    """twopart's machine code cannot be loaded, or in a checkout cannot be built."""

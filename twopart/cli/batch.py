@@ -32,7 +32,7 @@ def for_each(
     def run(name: str, threads: int | None = threads) -> bool:
         return attempt(partial(job, name, threads), name)
 
-    # The first file loads the kernels, or compiles them, once for all the workers.
+    # The first file imports the models once for all the workers.
     first, *rest = files or [PIPE]
     succeeded = [run(first)]
     if rest:
@@ -56,7 +56,7 @@ def _mention_namesake(files: Sequence[str]) -> None:
 
 
 def _cores(threads: int | None) -> int:
-    from twopart.container.workers import available_cores
+    from twopart.cores import available_cores
 
     return min(threads or available_cores(), available_cores())
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from twopart.cli.failures import CommandError
 from twopart.cli.names import PIPE, shown
 from twopart.cli.sinks import Sink
-from twopart.cli.terminal import attend_to_compiling, note, progress
+from twopart.cli.terminal import note, progress
 
 if TYPE_CHECKING:
     from twopart.container.base import Base
@@ -103,7 +103,6 @@ def open_source(name: str) -> Iterator[Source]:
         if name == PIPE
         else open(name, "rb") as file
     ):
-        attend_to_compiling()
         yield Source(file, name)
 
 

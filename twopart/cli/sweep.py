@@ -17,7 +17,6 @@ from twopart.cli.names import shown
 from twopart.cli.passes import measure
 from twopart.cli.sinks import Discard
 from twopart.cli.sources import Source, open_for_study
-from twopart.cli.terminal import attend_to_compiling
 from twopart.options import MAX_FRAME_SIZE, MAX_SWEPT_BINS, MAX_SWEPT_BITS, Options
 from twopart.theory.ledger import Ledger
 from twopart.theory.quantizers import Quantizer
@@ -159,7 +158,6 @@ def sweep(
             if source:
                 result = replace(_sweep_file(source, model), name=shown(source.name))
             else:
-                attend_to_compiling()
                 result = calls.sweep(model=model, n_bits=n_bits, theta=theta, bins=bins, seed=seed)
             if save:
                 save(result.plot(panel))

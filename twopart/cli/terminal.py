@@ -1,10 +1,9 @@
-"""What is said on stderr while work goes on: notes, the progress bar and the compiler's notice."""
+"""What is said on stderr while work goes on: notes and the progress bar."""
 
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import click
 
@@ -39,21 +38,6 @@ def sum_up(line: str) -> None:
 
 def _may_draw() -> bool:
     return sys.stderr is not None and sys.stderr.isatty() and not _quiet()
-
-
-def attend_to_compiling() -> None:
-    """From now on, a miss in the kernel cache starts compiling ahead, and a terminal is told."""
-    from twopart.cli.compilers import compile_ahead
-    from twopart.jit.kernel import before_compiling
-
-    before_compiling[:] = [compile_ahead, *[_announce_compiling] * _may_draw()]
-
-
-@cache
-def _announce_compiling() -> None:
-    print(
-        "twopart: compiling kernels for this CPU; they are cached for later runs", file=sys.stderr
-    )
 
 
 @contextmanager

@@ -9,12 +9,11 @@ from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint, c_void
 from typing import Any, NoReturn
 
 import h5py
-import numba
 import numpy as np
-from numba import types
 
 from twopart.codecs import hdf5_library as library
 from twopart.codecs.hdf5_chunks import Before, Chunks
+from twopart.jit.library import support
 from twopart.options import Options
 
 FILTER_ID = 0x8000 | int.from_bytes(b"2P")
@@ -57,8 +56,8 @@ def _report(outcome: str, error: BaseException) -> None:
         logging.getLogger("twopart").error("twopart %s: %s", outcome, str(error) or repr(error))
 
 
-@CFUNCTYPE(None, library.hid_t, library.hid_t, POINTER(c_size_t))  # type: ignore[untyped-decorator]
-def _describe_chunks(plist: int, datatype: int, is_done: Any) -> None:
+@CFUNCTYPE(None, library.hid_t, library.hid_t, library.hid_t, POINTER(c_int))  # type: ignore[untyped-decorator]
+def _describe_chunks(plist: int, datatype: int, _space: int, status: Any) -> None:
     """Called as a dataset is made: adds its chunks' dtype and shape to the filter's parameters."""
     try:
         filters = library.filters(plist)
@@ -74,7 +73,7 @@ def _describe_chunks(plist: int, datatype: int, is_done: Any) -> None:
             library.chunk_shape(plist),
         )
         library.set_parameters(plist, FILTER_ID, flags, chunks.parameters())
-        is_done[0] = True
+        status[0] = 0
     except BaseException as error:
         _report("cannot filter this dataset", error)
 
@@ -99,7 +98,10 @@ def _replace(buffer: Any, room: Any, length: Any, data: bytes) -> None:
 def _code_chunk(
     flags: int, count: int, values: int, length: int, room: Any, buffer: int, new_length: Any
 ) -> None:
-    """Replace the `length` bytes in `*buffer`, and set `*room` and `*new_length`; or do nothing."""
+    """Replace the `length` bytes in `*buffer`, and set `*room` and `*new_length`.
+
+    If it does nothing, a read fails, and a write stores the chunk as it is.
+    """
     try:
         # HDF5 skips `_set_local` for strings of variable length. Their chunks hold only addresses.
         if count <= 1 and not flags & _READING:
@@ -112,44 +114,6 @@ def _code_chunk(
             _replace(pointer, room, new_length, coded)
     except BaseException as error:
         _report("cannot read a chunk" if flags & _READING else "left a chunk uncompressed", error)
-
-
-_python_is_running = CFUNCTYPE(c_int)(("Py_IsInitialized", ctypes.pythonapi))
-_take_gil = CFUNCTYPE(c_int)(("PyGILState_Ensure", ctypes.pythonapi))
-_release_gil = CFUNCTYPE(None, c_int)(("PyGILState_Release", ctypes.pythonapi))
-_disable_collector = CFUNCTYPE(c_int)(("PyGC_Disable", ctypes.pythonapi))
-_enable_collector = CFUNCTYPE(c_int)(("PyGC_Enable", ctypes.pythonapi))
-_SIZE, _POINTER = types.uintp, types.voidptr
-
-# What HDF5 calls is compiled, for three reasons. HDF5 may call it after Python has ended. A ctypes
-# callback returns garbage if Ctrl-C strikes before its first line. And the collector must be off
-# before any Python runs: a finaliser of h5py's would close IDs that HDF5 is using, or on a worker
-# thread would wait for ever for the lock that the caller holds.
-
-
-@numba.cfunc(types.intc(types.int64, types.int64, types.int64))  # type: ignore[untyped-decorator]
-def _set_local(plist: int, datatype: int, _space: int) -> int:
-    is_done, gil = np.zeros(1, np.uintp), _take_gil()
-    was_collecting = _disable_collector()
-    _describe_chunks(plist, datatype, is_done.ctypes)
-    if was_collecting:
-        _enable_collector()
-    _release_gil(gil)
-    return 0 if is_done[0] else -1
-
-
-@numba.cfunc(_SIZE(types.uintc, _SIZE, _POINTER, _SIZE, types.CPointer(_SIZE), _POINTER))  # type: ignore[untyped-decorator]
-def _filter(flags: int, count: int, values: int, length: int, room: Any, buffer: int) -> Any:
-    """Returns the new length, or 0: a read then fails, and a write stores the chunk as it is."""
-    if not _python_is_running():
-        return _SIZE(0)
-    new_length, gil = np.zeros(1, np.uintp), _take_gil()
-    was_collecting = _disable_collector()
-    _code_chunk(flags, count, values, length, room, buffer, new_length.ctypes)
-    if was_collecting:
-        _enable_collector()
-    _release_gil(gil)
-    return new_length[0]
 
 
 class _FilterClass(ctypes.Structure):
@@ -171,14 +135,17 @@ def _flush_datasets() -> None:
                 dataset.flush()
 
 
+def _guarded(name: str, callback: Any) -> c_void_p:
+    """The function of this name in jit/compiler/support.py, which from now on calls `callback`."""
+    c_void_p.in_dll(support(), f"{name}_callback").value = ctypes.cast(callback, c_void_p).value
+    return ctypes.cast(support()[name], c_void_p)
+
+
 def _register() -> None:
-    described = _FilterClass(
-        1, FILTER_ID, 1, 1, b"twopart", None, _set_local.address, _filter.address
-    )
+    functions = _guarded("hdf5_set_local", _describe_chunks), _guarded("hdf5_filter", _code_chunk)
+    described = _FilterClass(1, FILTER_ID, 1, 1, b"twopart", None, *functions)
     # HDF5 keeps pointers into these for longer than this module lasts.
-    ctypes.pythonapi.Py_IncRef(
-        ctypes.py_object((described, _describe_chunks, _set_local, _code_chunk, _filter))
-    )
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object((described, _describe_chunks, _code_chunk)))
     h5py.h5z.register_filter(ctypes.addressof(described))
 
 

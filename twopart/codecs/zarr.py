@@ -14,7 +14,7 @@ from zarr.core.buffer import Buffer, NDBuffer
 
 import twopart
 from twopart.codecs.configuration import NAME, Configuration
-from twopart.container.workers import available_cores
+from twopart.cores import available_cores
 from twopart.errors import CorruptDataError, InputError, LimitError
 
 _From = TypeVar("_From")

@@ -1,20 +1,17 @@
 """Frames on threads, with results in order and memory bounded."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
+from twopart.cores import available_cores
+
 _Result = TypeVar("_Result")
 _BYTES_AT_WORK = 64 << 20
 """The most bytes being coded at once, however many cores there are. Two frames always may be."""
 _this_thread = threading.local()
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _is_exiting() -> bool:

@@ -1,1 +1,1 @@
-"""What kernels are made of: the decorators, machine-word operations and vectors."""
+"""What kernels are made of, and how their machine code is built and loaded."""

@@ -1,22 +1,20 @@
-"""The decorators that compile Python with numba, and the types of a kernel's parameters.
+"""The decorators that mark Python to be compiled, and the types of a kernel's parameters.
 
 Kernels allocate nothing and return only scalars, so that Ctrl-C stays a KeyboardInterrupt.
 """
 
-import os
-import threading
 from collections.abc import Callable, Sequence
 from functools import wraps
 from itertools import cycle
 from operator import attrgetter
 from types import ModuleType
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from twopart.jit import cache, machine
-from twopart.jit.deferred import Deferred
+from twopart.jit import library
+from twopart.jit.deferred import Inline
 from twopart.jit.parameters import SHARED, Array, Parameter
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -35,32 +33,16 @@ F32 = Annotated[NDArray[np.float32], Array(np.float32)]
 F64 = Annotated[NDArray[np.float64], Array(np.float64)]
 Word = Annotated[Any, np.uint64]
 Varied = Annotated[NDArray[Any], Array(None)]
-"""Of any dtype. A kernel is compiled for each set of them that it is given."""
+"""Of the dtypes that the kernel names as its variants."""
 ConstVaried = Annotated[NDArray[Any], Array(None, readonly=True)]
 UNSIGNED = "u1", "u2", "u4", "u8"
 
-before_compiling: list[Callable[[], object]] = []
-"""Each is called when a kernel is not in the cache."""
-_lock = threading.RLock()
 _DTYPE = attrgetter("dtype")
-
-if hasattr(os, "register_at_fork"):
-    # A child forked while another thread compiles would inherit the lock, held for ever.
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 def inline(function: _Function, **options: Any) -> _Function:
     """A piece of a kernel, callable only from kernels."""
-
-    def make() -> Any:
-        from twopart.jit.compiler import inlined
-
-        return inlined(function, **options)
-
-    cache.note_source(function)
-    return cast(_Function, Deferred(make, function))
+    return cast(_Function, Inline(function, options))
 
 
 def reordering(function: _Function) -> _Function:
@@ -68,59 +50,61 @@ def reordering(function: _Function) -> _Function:
     return inline(function, fastmath={"reassoc", "contract"})
 
 
+class Variant(NamedTuple):
+    """A kernel with a type for every parameter, which is what is compiled."""
+
+    function: Callable[..., Any]
+    symbol: str
+    parameters: tuple[Parameter, ...]
+    nogil: bool
+
+    @property
+    def dtypes(self) -> list[np.dtype[Any]]:
+        return [
+            np.dtype(parameter.dtype if isinstance(parameter, Array) else parameter)
+            for parameter in self.parameters
+        ]
+
+
 def _variant_name(dtypes: list[str]) -> str:
     return " ".join(dtypes if len(set(dtypes)) > 1 else dtypes[:1])
 
 
 class Kernel:
-    """A function, and the variants of it that may be compiled.
+    """A function, and the variants of it that are compiled.
 
     A variant names the dtypes of the `Varied` parameters: "i2 u4", or "u4" if all are the same.
     """
 
     def __init__(self, function: Any, nogil: bool, variants: Sequence[str]) -> None:
-        cache.note_source(function)
         self._function, self._nogil = function, nogil
-        self.variants = [_variant_name(own.split()) for own in variants]
+        self._name = f"{function.__module__}.{function.__name__}"
+        self._variants = [_variant_name(name.split()) for name in variants]
         hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
         self._declared = [getattr(hint, "__metadata__", [hint])[0] for hint in hints]
         self.varied = [
             place
-            for place, own in enumerate(self._declared)
-            if type(own) is Array and own.dtype is None
+            for place, parameter in enumerate(self._declared)
+            if type(parameter) is Array and parameter.dtype is None
         ]
-        self.used: set[str] = set()
-        """The variants that have been called. One that was not declared still works."""
-        KERNELS[f"{function.__module__}.{function.__name__}"] = self
+        KERNELS[self._name] = self
 
-    def _parameters(self, variant: str) -> list[Parameter]:
+    def _variant(self, name: str) -> Variant:
         parameters = self._declared.copy()
-        for place, dtype in zip(self.varied, cycle(variant.split())):
+        for place, dtype in zip(self.varied, cycle(name.split())):
             parameters[place] = parameters[place]._replace(dtype=np.dtype(dtype))
-        return parameters
+        symbol = ".".join((self._name, *name.split()))
+        return Variant(self._function, symbol, tuple(parameters), self._nogil)
 
-    def is_cached(self, variant: str) -> bool:
-        return bool(cache.Entry(self._function, variant).read())
-
-    def code(self, variant: str) -> tuple[bytes, str]:
-        """Its object file, from the cache or compiled now, and its symbol."""
-        entry = cache.Entry(self._function, variant)
-        if not (code := entry.read()):
-            for listener in before_compiling:
-                listener()
-            from twopart.jit.compiler import compiled
-
-            code = compiled(self._function, self._parameters(variant), self._nogil, entry.symbol)
-            entry.write(code)
-        return code, entry.symbol
+    def variants(self) -> list[Variant]:
+        return list(map(self._variant, self._variants))
 
     def load(self, dtypes: Sequence[np.dtype[Any]]) -> Callable[..., Any]:
-        self.used.add(variant := _variant_name([own.str.lstrip("<|") for own in dtypes]))
-        expected = (
-            np.dtype(own.dtype if isinstance(own, Array) else own)
-            for own in self._parameters(variant)
-        )
-        return machine.load(*self.code(variant), self._function.__name__, (*SHARED, *expected))
+        name = _variant_name([dtype.str.lstrip("<|") for dtype in dtypes])
+        if name not in self._variants:
+            raise TypeError(f"{self._name} has no variant for {name}")
+        variant = self._variant(name)
+        return library.load(variant, (*SHARED, *variant.dtypes))
 
 
 KERNELS: dict[str, Kernel] = {}
@@ -128,7 +112,7 @@ KERNELS: dict[str, Kernel] = {}
 
 
 def kernel(function: _Function, nogil: bool = True, variants: Sequence[str] = ("",)) -> _Function:
-    """Load or compile at the first call, for the annotated types alone, and run without the GIL."""
+    """Compiled for the annotated types alone, loaded at its first call, and run without the GIL."""
     own = Kernel(function, nogil, variants)
     varied, loaded = own.varied, dict[Any, Callable[..., Any]]()
     lone = varied[0] if len(varied) == 1 else None
@@ -141,9 +125,7 @@ def kernel(function: _Function, nogil: bool = True, variants: Sequence[str] = ("
         elif varied:
             key = tuple(map(_DTYPE, map(arguments.__getitem__, varied)))
         if key not in loaded:
-            with _lock:
-                if key not in loaded:
-                    loaded[key] = own.load(key if lone is None else [key])
+            loaded[key] = own.load(key if lone is None else [key])
         return loaded[key](*arguments)
 
     return cast(_Function, call)
@@ -159,13 +141,12 @@ class Direct:
         self._module = module.__name__
 
     def __getattr__(self, name: str) -> Any:
-        with _lock:
-            vars(self)[name] = function = KERNELS[f"{self._module}.{name}"].load(())
+        vars(self)[name] = function = KERNELS[f"{self._module}.{name}"].load(())
         return function
 
 
 def kernel_for(*variants: str, nogil: bool = True) -> Callable[[_Function], _Function]:
-    """A kernel with `Varied` parameters. `twopart compile` compiles the variants that it names."""
+    """A kernel with `Varied` parameters. It takes only the variants that it names."""
     return lambda function: kernel(function, nogil, variants)
 
 

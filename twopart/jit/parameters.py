@@ -4,18 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-SHARED = np.ndarray, TypeError, IndexError
-"""The objects that every wrapper is passed.
-
-The wrapper cannot link to the errors by their C symbols, because numba redefines those.
-"""
+SHARED = np.ndarray, TypeError, IndexError, None
+"""The objects that every wrapper is passed, so that it links to none of Python's data."""
 
 
 class Array(NamedTuple):
     """Contiguous, of one dimension. A writable array may be passed as a read-only one."""
 
     dtype: Any
-    """None for any: the kernel is then compiled for each that it is given."""
+    """None if each variant of the kernel names it."""
     readonly: bool = False
 
 

@@ -1,33 +1,14 @@
-"""What the word and vector operations share: writing LLVM instructions for this CPU."""
+"""What the word and vector operations share: writing LLVM instructions."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
 from numba.extending import intrinsic
 
-# A CPU's name implies features that need not be listed, so LLVM is asked what it would emit.
-# A feature is there if the assembly for _PROBE has its instruction.
-_MNEMONICS = {"ssse3": "pshufb", "bmi2": "shlx"}
-_PROBE = """
-define i64 @shift(i64 %a, i64 %b) {
-  %r = shl i64 %a, %b
-  ret i64 %r
-}
-define <8 x i8> @shuffle(<8 x i8> %a) {
-  %r = shufflevector <8 x i8> %a, <8 x i8> %a,
-    <8 x i32> <i32 5, i32 0, i32 3, i32 7, i32 2, i32 2, i32 6, i32 1>
-  ret <8 x i8> %r
-}
-"""
-
-
-@cache
-def _probe(codegen: Any) -> str:
-    return str(codegen._tm.emit_assembly(binding.parse_assembly(_PROBE)))
+from twopart.jit.compiler.targets import flag_of
 
 
 class Emitter:
@@ -36,11 +17,31 @@ class Emitter:
     def __init__(self, context: Any, builder: Any, argument_types: tuple[Any, ...]) -> None:
         self.context, self.ir, self.types = context, builder, argument_types
 
-    def has(self, feature: str) -> bool:
-        """Whether the CPU being compiled for has an instruction set."""
-        codegen = self.context.codegen()
-        listed = f"+{feature}" in codegen.magic_tuple()[2].split(",")
-        return listed or (feature in _MNEMONICS and _MNEMONICS[feature] in _probe(codegen))
+    def by_level(self, otherwise: Callable[[], Any], **forms: Callable[[], Any]) -> Any:
+        """The value of the first of `forms`, by level, that the target reaches; or `otherwise`.
+
+        All are emitted, behind tests of constants that the back end fills in for each target.
+        """
+        after, results = self.ir.append_basic_block(), []
+        for level, form in (*forms.items(), (None, otherwise)):
+            if level:
+                taken, other = self.ir.append_basic_block(), self.ir.append_basic_block()
+                self.ir.cbranch(self._reaches(level), taken, other)
+                self.ir.position_at_end(taken)
+            results.append((form(), self.ir.block))
+            self.ir.branch(after)
+            self.ir.position_at_end(other if level else after)
+        if results[0][0] is None:
+            return None
+        chosen = self.ir.phi(results[0][0].type)
+        for value, block in results:
+            chosen.add_incoming(value, block)
+        return chosen
+
+    def _reaches(self, level: str) -> Any:
+        module, name = self.ir.module, flag_of(level)
+        flag = module.globals.get(name) or ir.GlobalVariable(module, ir.IntType(1), name)
+        return self.ir.load(flag)
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
         signature = ir.FunctionType(result, [argument.type for argument in arguments])

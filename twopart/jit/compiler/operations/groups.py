@@ -1,14 +1,15 @@
 """The LLVM code behind the operations of `twopart.jit.groups`."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.types import int64, uint16, uint32, uint64
 
+from twopart.jit.compiler.operations.emit import Emitter, operation
+from twopart.jit.compiler.operations.vectors import VectorType, flags_of, resize, shuffle, spread
 from twopart.jit.groups import GROUP, TILE
-from twopart.jit.operations.emit import Emitter, operation
-from twopart.jit.operations.vectors import VectorType, flags_of, resize, shuffle, spread
 
 _I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 _SHORTS, _INTS = VectorType(uint16, GROUP), VectorType(uint32, GROUP)
@@ -86,36 +87,44 @@ def divide(e: Emitter, a: Any, b: Any) -> Any:
 def look_up_byte(e: Emitter, table: Any, index: Any) -> Any:
     """`table[index]`, for a table of 256 bytes."""
     narrow = resize(e.ir, index, ir.VectorType(_I8, GROUP))
-    # A shuffle of bytes picks from two registers with AVX-512, and else from 16 bytes.
-    if e.has("avx512vbmi"):
-        span, wide = 128, shuffle(e.ir, narrow, narrow, range(64))
 
-        def pick(first: int) -> Any:
-            low, high = (_load(e, table, _I64(first + half), 64) for half in (0, 64))
-            found = e.call("llvm.x86.avx512.vpermi2var.qi.512", wide.type, low, wide, high)
-            return shuffle(e.ir, found, found, range(GROUP))
+    def by_shuffles(span: int, pick: Callable[[int], Any]) -> Any:
+        """`pick(first)` looks up each index in the `span` bytes of the table from `first`."""
+        picked = [pick(first) for first in range(0, 256, span)]
+        while len(picked) > 1:
+            bit = e.ir.and_(narrow, narrow.type([span] * GROUP))
+            is_set = e.ir.icmp_unsigned("!=", bit, narrow.type(None))
+            pairs = zip(picked[::2], picked[1::2], strict=True)
+            picked, span = [e.ir.select(is_set, odd, even) for even, odd in pairs], 2 * span
+        return picked[0]
 
-    elif e.has("avx2"):
-        span, low_bits = 16, e.ir.and_(narrow, narrow.type([15] * GROUP))
+    def from_two_registers(first: int) -> Any:
+        wide = shuffle(e.ir, narrow, narrow, range(64))
+        low, high = (_load(e, table, _I64(first + half), 64) for half in (0, 64))
+        found = e.call("llvm.x86.avx512.vpermi2var.qi.512", wide.type, low, wide, high)
+        return shuffle(e.ir, found, found, range(GROUP))
 
-        def pick(first: int) -> Any:
-            row = _load(e, table, _I64(first), 16)
-            twice = shuffle(e.ir, row, row, range(GROUP))
-            return e.call("llvm.x86.avx2.pshuf.b", narrow.type, twice, low_bits)
+    def from_16_bytes(first: int) -> Any:
+        row, low_bits = (
+            _load(e, table, _I64(first), 16),
+            e.ir.and_(narrow, narrow.type([15] * GROUP)),
+        )
+        twice = shuffle(e.ir, row, row, range(GROUP))
+        return e.call("llvm.x86.avx2.pshuf.b", narrow.type, twice, low_bits)
 
-    else:
+    def lane_by_lane() -> Any:
         found = narrow
         for lane in map(_I32, range(GROUP)):
             own = e.ir.zext(e.ir.extract_element(narrow, lane), _I64)
             found = e.ir.insert_element(found, e.ir.load(e.address(table, own, _I8, 1)), lane)
-        return resize(e.ir, found, _INTS.llvm)
-    picked = [pick(first) for first in range(0, 256, span)]
-    while len(picked) > 1:
-        bit = e.ir.and_(narrow, narrow.type([span] * GROUP))
-        is_set = e.ir.icmp_unsigned("!=", bit, narrow.type(None))
-        pairs = zip(picked[::2], picked[1::2], strict=True)
-        picked, span = [e.ir.select(is_set, odd, even) for even, odd in pairs], 2 * span
-    return resize(e.ir, picked[0], _INTS.llvm)
+        return found
+
+    found = e.by_level(
+        avx512=lambda: by_shuffles(128, from_two_registers),
+        avx2=lambda: by_shuffles(16, from_16_bytes),
+        otherwise=lane_by_lane,
+    )
+    return resize(e.ir, found, _INTS.llvm)
 
 
 @operation(types.void, None, int64, int64, int64, int64)

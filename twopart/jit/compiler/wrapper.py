@@ -5,20 +5,16 @@ CPython's stable ABI and the layout of a numpy array. Its `self` is a tuple: SHA
 dtype of each argument.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
+from twopart.jit.array_fields import CONTIGUOUS, WRITABLE, Offsets
+from twopart.jit.kernel import Variant
 from twopart.jit.parameters import SHARED, Array, Parameter
 
-_OBJECT = object.__basicsize__
-_DATA, _RANK, _SHAPE, _DTYPE, _FLAGS = (_OBJECT + 8 * field for field in (0, 1, 2, 5, 6))
-_CONTIGUOUS, _WRITABLE = 0x1, 0x400
+OBJECT_HEADER_SIZE = object.__basicsize__
+_FIELDS = Offsets.after(OBJECT_HEADER_SIZE)
 _EQUAL = 2
-_DECLARATIONS = """
-@_Py_NoneStruct = external global i8
-@unsuited = private constant [33 x i8] c"these do not suit the kernel: %R\\00"
-@failed = private constant [33 x i8] c"a kernel's index is out of range\\00"
+_PYTHON = """
 declare ptr @PyTuple_GetItem(ptr, i64)
 declare i32 @PyType_IsSubtype(ptr, ptr)
 declare i32 @PyObject_RichCompareBool(ptr, ptr, i32)
@@ -35,9 +31,26 @@ declare ptr @PyFloat_FromDouble(double)
 declare ptr @PyBool_FromLong(i64)
 declare void @Py_IncRef(ptr)
 """
-_IS_ARRAY = f"""
-define internal i1 @is_array(ptr %object, ptr %self, i64 %place, i32 %wanted) noinline {{
-  %at_type = getelementptr i8, ptr %object, i64 {_OBJECT - 8}
+_SHARED_DECLARATIONS = """
+declare hidden i1 @is_array(ptr, ptr, i64, i32)
+declare hidden void @raise_type_error(ptr)
+declare hidden void @raise_index_error(ptr)
+"""
+SHARED_CODE = f"""{_PYTHON}
+@unsuited = private constant [33 x i8] c"these do not suit the kernel: %R\\00"
+@failed = private constant [33 x i8] c"a kernel's index is out of range\\00"
+define hidden void @raise_type_error(ptr %self) {{
+  %error = call ptr @PyTuple_GetItem(ptr %self, i64 {SHARED.index(TypeError)})
+  call ptr (ptr, ptr, ...) @PyErr_Format(ptr %error, ptr @unsuited, ptr %self)
+  ret void
+}}
+define hidden void @raise_index_error(ptr %self) {{
+  %error = call ptr @PyTuple_GetItem(ptr %self, i64 {SHARED.index(IndexError)})
+  call ptr (ptr, ptr, ...) @PyErr_Format(ptr %error, ptr @failed)
+  ret void
+}}
+define hidden i1 @is_array(ptr %object, ptr %self, i64 %place, i32 %wanted) {{
+  %at_type = getelementptr i8, ptr %object, i64 {_FIELDS.type}
   %type = load ptr, ptr %at_type
   %ndarray = call ptr @PyTuple_GetItem(ptr %self, i64 {SHARED.index(np.ndarray)})
   %is_subtype = call i32 @PyType_IsSubtype(ptr %type, ptr %ndarray)
@@ -46,9 +59,9 @@ define internal i1 @is_array(ptr %object, ptr %self, i64 %place, i32 %wanted) no
 other:
   ret i1 false
 array:
-  %at_rank = getelementptr i8, ptr %object, i64 {_RANK}
-  %at_dtype = getelementptr i8, ptr %object, i64 {_DTYPE}
-  %at_flags = getelementptr i8, ptr %object, i64 {_FLAGS}
+  %at_rank = getelementptr i8, ptr %object, i64 {_FIELDS.rank}
+  %at_dtype = getelementptr i8, ptr %object, i64 {_FIELDS.dtype}
+  %at_flags = getelementptr i8, ptr %object, i64 {_FIELDS.flags}
   %rank = load i32, ptr %at_rank
   %dtype = load ptr, ptr %at_dtype
   %flags = load i32, ptr %at_flags
@@ -63,6 +76,7 @@ array:
   ret i1 %abc
 }}
 """
+"""What all the wrappers of a library call."""
 _UNBOXING = {
     "i": "%v{0} = call i64 @PyLong_AsUnsignedLongLongMask(ptr %o{0})",
     "f": "%v{0} = call double @PyFloat_AsDouble(ptr %o{0})",
@@ -70,7 +84,8 @@ _UNBOXING = {
 }
 _TYPES = {"i": "i64", "f": "double", "b": "i8"}
 _BOXING = {
-    "none": "%boxed = bitcast ptr @_Py_NoneStruct to ptr\ncall void @Py_IncRef(ptr %boxed)",
+    "none": f"%boxed = call ptr @PyTuple_GetItem(ptr %self, i64 {SHARED.index(None)})\n"
+    "call void @Py_IncRef(ptr %boxed)",
     "int64": "%r = load i64, ptr %result\n%boxed = call ptr @PyLong_FromLongLong(i64 %r)",
     "uint64": "%r = load i64, ptr %result\n%boxed = call ptr @PyLong_FromUnsignedLongLong(i64 %r)",
     "float64": "%r = load double, ptr %result\n%boxed = call ptr @PyFloat_FromDouble(double %r)",
@@ -87,15 +102,15 @@ def _unpacked(place: int, parameter: Parameter) -> tuple[str, str]:
         kind = np.dtype(parameter).kind.replace("u", "i")
         return lines + _UNBOXING[kind].format(n), f"{_TYPES[kind]} %v{n}"
     flags, size = (
-        _CONTIGUOUS | _WRITABLE * (not parameter.readonly),
+        CONTIGUOUS | WRITABLE * (not parameter.readonly),
         np.dtype(parameter.dtype).itemsize,
     )
     lines += f"""
         %ok{n} = call i1 @is_array(ptr %o{n}, ptr %self, i64 {len(SHARED) + n}, i32 {flags})
         br i1 %ok{n}, label %array{n}, label %refuse
         array{n}:
-        %at_data{n} = getelementptr i8, ptr %o{n}, i64 {_DATA}
-        %at_shape{n} = getelementptr i8, ptr %o{n}, i64 {_SHAPE}
+        %at_data{n} = getelementptr i8, ptr %o{n}, i64 {_FIELDS.data}
+        %at_shape{n} = getelementptr i8, ptr %o{n}, i64 {_FIELDS.shape}
         %data{n} = load ptr, ptr %at_data{n}
         %shape{n} = load ptr, ptr %at_shape{n}
         %length{n} = load i64, ptr %shape{n}"""
@@ -104,15 +119,16 @@ def _unpacked(place: int, parameter: Parameter) -> tuple[str, str]:
     return lines, f"ptr null, ptr null, {fields}"
 
 
-def wrapper(
-    symbol: str, kernel: str, parameters: Sequence[Parameter], result: str, nogil: bool
-) -> str:
-    """Defines `symbol`, to be appended to the module that defines `kernel`."""
-    arguments = [_unpacked(*own) for own in enumerate(parameters)]
-    passed = "".join(f", {own}" for _, own in arguments)
+def wrapper(variant: Variant, kernel: str, result: str) -> str:
+    """A module that defines the variant's symbol, and calls numba's function `kernel`."""
+    parameters, nogil = variant.parameters, variant.nogil
+    arguments = [_unpacked(place, parameter) for place, parameter in enumerate(parameters)]
+    passed = "".join(f", {values}" for _, values in arguments)
     unpacking = "\n".join(lines for lines, _ in arguments)
-    return f"""{_DECLARATIONS}{_IS_ARRAY}
-        define ptr @{symbol}(ptr %self, ptr %arguments, i64 %count) {{
+    types = ", ".join(value.split()[0] for value in f"ptr, ptr{passed}".split(", "))
+    return f"""{_PYTHON}{_SHARED_DECLARATIONS}
+        declare i32 @"{kernel}"({types})
+        define dllexport ptr @"{variant.symbol}"(ptr %self, ptr %arguments, i64 %count) {{
         %result = alloca i64
         %exception = alloca ptr
         %is_all = icmp eq i64 %count, {len(parameters)}
@@ -124,7 +140,7 @@ def wrapper(
         br i1 %is_sound, label %run, label %leave
         run:
         {"%thread = call ptr @PyEval_SaveThread()" * nogil}
-        %status = call i32 @"{kernel}"(ptr %result, ptr %exception{passed})
+        %status = call i32 @"{kernel}"(ptr %result, ptr %exception{passed}) noinline
         {"call void @PyEval_RestoreThread(ptr %thread)" * nogil}
         %is_raised = icmp sgt i32 %status, 0
         br i1 %is_raised, label %raise, label %box
@@ -132,12 +148,10 @@ def wrapper(
         {_BOXING[result]}
         ret ptr %boxed
         raise:
-        %index_error = call ptr @PyTuple_GetItem(ptr %self, i64 {SHARED.index(IndexError)})
-        call ptr (ptr, ptr, ...) @PyErr_Format(ptr %index_error, ptr @failed)
+        call void @raise_index_error(ptr %self)
         br label %leave
         refuse:
-        %type_error = call ptr @PyTuple_GetItem(ptr %self, i64 {SHARED.index(TypeError)})
-        call ptr (ptr, ptr, ...) @PyErr_Format(ptr %type_error, ptr @unsuited, ptr %self)
+        call void @raise_type_error(ptr %self)
         br label %leave
         leave:
         ret ptr null

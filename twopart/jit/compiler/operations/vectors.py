@@ -11,7 +11,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
 from numba.types import int64, uint16, uint64
 
-from twopart.jit.operations.emit import Emitter, operation
+from twopart.jit.compiler.operations.emit import Emitter, operation
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 
@@ -176,33 +176,56 @@ def compress(e: Emitter, vector: Any, mask: Any) -> Any:
 @operation(_SHORTS, _SHORTS, _SHORTS)
 def mulhi16(e: Emitter, a: Any, b: Any) -> Any:
     """⌊a·b / 2¹⁶⌋."""
+
+    def widened() -> Any:
+        wide = ir.VectorType(_I32, 32)
+        product = e.ir.mul(e.ir.zext(a, wide), e.ir.zext(b, wide))
+        return e.ir.trunc(e.ir.lshr(product, wide([16] * 32)), a.type)
+
     # LLVM finds the instruction only if it sees both operands widened, and not outside a loop.
-    if e.has("avx512bw"):
-        return e.call("llvm.x86.avx512.pmulhu.w.512", a.type, a, b)
-    wide = ir.VectorType(_I32, 32)
-    product = e.ir.mul(e.ir.zext(a, wide), e.ir.zext(b, wide))
-    return e.ir.trunc(e.ir.lshr(product, wide([16] * 32)), a.type)
+    return e.by_level(
+        avx512=lambda: e.call("llvm.x86.avx512.pmulhu.w.512", a.type, a, b), otherwise=widened
+    )
 
 
 @operation(_SHORTS, None, int64, _SHORTS)
 def look_up(e: Emitter, table: Any, start: Any, index: Any) -> Any:
     """`table[start + index]`, for indices under 64."""
     first = e.address(table, start, _I16, 128)
-    if e.has("avx512bw"):
+
+    def permuted() -> Any:
         halves = e.ir.bitcast(first, index.type.as_pointer())
         low, high = (e.ir.load(e.ir.gep(halves, [_I32(half)]), align=1) for half in (0, 1))
         return e.call("llvm.x86.avx512.vpermi2var.hi.512", index.type, low, index, high)
-    found = index
-    for lane in map(_I32, range(32)):
-        entry = e.ir.load(e.ir.gep(first, [e.ir.extract_element(index, lane)]))
-        found = e.ir.insert_element(found, entry, lane)
-    return found
+
+    def lane_by_lane() -> Any:
+        found = index
+        for lane in map(_I32, range(32)):
+            entry = e.ir.load(e.ir.gep(first, [e.ir.extract_element(index, lane)]))
+            found = e.ir.insert_element(found, entry, lane)
+        return found
+
+    return e.by_level(avx512=permuted, otherwise=lane_by_lane)
 
 
 # Without AVX-512, lanes are packed and unpacked eight at a time, by a shuffle from these tables.
 _CHOSEN = (np.arange(256)[:, None] >> np.arange(8)) & 1
 _PACK = np.argsort(1 - _CHOSEN, axis=1, kind="stable")
 _UNPACK = np.cumsum(_CHOSEN, axis=1) - _CHOSEN
+
+
+def _shuffle_bytes(e: Emitter, source: Any, order: Any) -> Any:
+    def byte_by_byte() -> Any:
+        result = source
+        for place in map(_I32, range(16)):
+            octet = e.ir.extract_element(source, e.ir.extract_element(order, place))
+            result = e.ir.insert_element(result, octet, place)
+        return result
+
+    return e.by_level(
+        avx2=lambda: e.call("llvm.x86.ssse3.pshuf.b.128", source.type, source, order),
+        otherwise=byte_by_byte,
+    )
 
 
 def _eights(e: Emitter, table: Any, array: Any, index: Any, mask: Any) -> Any:
@@ -216,14 +239,7 @@ def _eights(e: Emitter, table: Any, array: Any, index: Any, mask: Any) -> Any:
 
         def shuffled(shorts: Any, row: Any = row) -> Any:
             source, order = e.ir.bitcast(shorts, octets), e.ir.load(row, align=1)
-            if e.has("ssse3"):
-                result = e.call("llvm.x86.ssse3.pshuf.b.128", octets, source, order)
-            else:
-                result = source
-                for place in map(_I32, range(16)):
-                    octet = e.ir.extract_element(source, e.ir.extract_element(order, place))
-                    result = e.ir.insert_element(result, octet, place)
-            return e.ir.bitcast(result, shorts.type)
+            return e.ir.bitcast(_shuffle_bytes(e, source, order), shorts.type)
 
         yield e.address(array, index, ir.VectorType(stored, 8), stored.width), shuffled
         index = e.ir.add(index, e.ir.ctpop(own))
@@ -233,29 +249,38 @@ def _eights(e: Emitter, table: Any, array: Any, index: Any, mask: Any) -> Any:
 def pack(e: Emitter, array: Any, index: Any, vector: Any, mask: Any) -> None:
     """Store the masked lanes side by side, cut to the array's type. Overwrites up to 32 items."""
     stored = ir.IntType(e.types[0].dtype.bitwidth)
-    if e.has("avx512vbmi2"):
+
+    def at_once() -> None:
         name = "llvm.x86.avx512.mask.compress.v32i16"
         packed = e.call(name, vector.type, vector, vector, flags_of(e.ir, mask, 32))
         packed = resize(e.ir, packed, ir.VectorType(stored, 32))
         e.ir.store(packed, e.address(array, index, packed.type, 4 * stored.width), align=1)
-        return
-    for eight, (place, shuffled) in enumerate(_eights(e, _PACK, array, index, mask)):
-        packed = shuffled(shuffle(e.ir, vector, vector, range(8 * eight, 8 * eight + 8)))
-        e.ir.store(resize(e.ir, packed, ir.VectorType(stored, 8)), place, align=1)
+
+    def by_eights() -> None:
+        for eight, (place, shuffled) in enumerate(_eights(e, _PACK, array, index, mask)):
+            packed = shuffled(shuffle(e.ir, vector, vector, range(8 * eight, 8 * eight + 8)))
+            e.ir.store(resize(e.ir, packed, ir.VectorType(stored, 8)), place, align=1)
+
+    e.by_level(avx512=at_once, otherwise=by_eights)
 
 
 @operation(_SHORTS, None, int64, uint64)
 def unpack(e: Emitter, array: Any, index: Any, mask: Any) -> Any:
     """Mirror of `pack`; unmasked lanes hold anything. Reads up to 32 items."""
-    if e.has("avx512vbmi2"):
+
+    def at_once() -> Any:
         stored = ir.VectorType(ir.IntType(e.types[0].dtype.bitwidth), 32)
         items = e.ir.load(e.address(array, index, stored, 4 * stored.element.width), align=1)
         items = resize(e.ir, items, _SHORTS.llvm)
         name = "llvm.x86.avx512.mask.expand.v32i16"
         return e.call(name, items.type, items, items, flags_of(e.ir, mask, 32))
-    a, b, c, d = (
-        shuffled(resize(e.ir, e.ir.load(place, align=1), ir.VectorType(_I16, 8)))
-        for place, shuffled in _eights(e, _UNPACK, array, index, mask)
-    )
-    low, high = shuffle(e.ir, a, b, range(16)), shuffle(e.ir, c, d, range(16))
-    return shuffle(e.ir, low, high, range(32))
+
+    def by_eights() -> Any:
+        a, b, c, d = (
+            shuffled(resize(e.ir, e.ir.load(place, align=1), ir.VectorType(_I16, 8)))
+            for place, shuffled in _eights(e, _UNPACK, array, index, mask)
+        )
+        low, high = shuffle(e.ir, a, b, range(16)), shuffle(e.ir, c, d, range(16))
+        return shuffle(e.ir, low, high, range(32))
+
+    return e.by_level(avx512=at_once, otherwise=by_eights)

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.types import boolean, int64, uint64
 
-from twopart.jit.operations.emit import Emitter, operation
+from twopart.jit.compiler.operations.emit import Emitter, operation
 from twopart.jit.words import ONE, ZERO, u64
 
 _I1, _I64, _I128 = ir.IntType(1), ir.IntType(64), ir.IntType(128)
@@ -57,8 +57,6 @@ def choose(e: Emitter, condition: Any, a: Any, b: Any) -> Any:
 @operation(uint64, uint64, uint64)
 def extract_bits(e: Emitter, word: Any, mask: Any) -> Any:
     """The bits of `word` under `mask`, packed towards bit 0."""
-    if e.has("bmi2"):
-        return e.call("llvm.x86.bmi.pext.64", _I64, word, mask)
 
     def portable(word: Any, mask: Any) -> Any:
         packed, place = ZERO, ONE
@@ -68,7 +66,12 @@ def extract_bits(e: Emitter, word: Any, mask: Any) -> Any:
             place <<= 1
         return packed
 
-    return e.context.compile_internal(e.ir, portable, uint64(uint64, uint64), (word, mask))
+    return e.by_level(
+        avx2=lambda: e.call("llvm.x86.bmi.pext.64", _I64, word, mask),
+        otherwise=lambda: e.context.compile_internal(
+            e.ir, portable, uint64(uint64, uint64), (word, mask)
+        ),
+    )
 
 
 @operation(uint64, None, int64)
