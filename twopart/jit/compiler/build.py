@@ -1,5 +1,6 @@
 """Builds libraries, compiling only the kernels that have changed. It needs a process of its own."""
 
+import gc
 import multiprocessing
 import os
 import re
@@ -70,6 +71,7 @@ def _start_worker(modules: Sequence[str], units: Sequence[_Unit]) -> None:
             os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+    gc.disable()  # numba keeps nearly all that it makes, so collecting only takes time.
     for module in modules:
         import_module(module)
     variants = _imported_variants()

@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import binding
-from numba.core import codegen
+from numba.core import codegen, types
 from numba.core.registry import cpu_target
 
 from twopart.jit.compiler.wrapper import wrapper
@@ -42,11 +42,25 @@ class _IROnly(codegen.JITCodeLibrary):  # type: ignore[misc]
         return 1  # numba insists on an address, though nothing is called.
 
 
+def _remembering(get_call_type: Callable[..., Any]) -> Callable[..., Any]:
+    """numba tries every overload of an operator, at each use and in each round of inference."""
+    signatures: dict[Any, Any] = {}
+
+    def remembered(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+        key = id(function), tuple(arguments), tuple(dict(keywords).items())
+        if key not in signatures:
+            signatures[key] = function, get_call_type(function, context, arguments, keywords)
+        return signatures[key][1]
+
+    return remembered
+
+
 @cache
 def _prepare_numba() -> None:
     generator = cpu_target.target_context.codegen()
     generator._library_class = _IROnly
     generator.set_env = lambda *_: None
+    types.BaseFunction.get_call_type = _remembering(types.BaseFunction.get_call_type)
 
 
 @cache
@@ -68,7 +82,7 @@ def _replace_stand_ins() -> None:
 def _type_of(parameter: Parameter) -> Any:
     if isinstance(parameter, Array):
         dtype = numba.from_dtype(np.dtype(parameter.dtype))
-        return numba.types.Array(dtype, 1, "C", readonly=parameter.readonly)
+        return types.Array(dtype, 1, "C", readonly=parameter.readonly)
     return numba.from_dtype(np.dtype(parameter))
 
 
@@ -95,6 +109,6 @@ def bitcode(variant: Variant) -> bytes:
         module.link_in(callee._final_module, preserve=True)
     kernel = module.get_function(lowered.fndesc.llvm_func_name)
     kernel.name = f"{variant.symbol}.body"
-    result = str(numba.types.unliteral(lowered.signature.return_type))
+    result = str(types.unliteral(lowered.signature.return_type))
     module.link_in(binding.parse_assembly(wrapper(variant, kernel.name, result)))
     return bytes(module.as_bitcode())
