@@ -11,7 +11,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
 def _wheel_tag() -> str:
-    """The machine code uses only Python's stable ABI, which a free-threaded Python does not have."""
+    """The machine code uses only Python's stable ABI, which a free-threaded Python lacks."""
     platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
     if sysconfig.get_config_var("Py_GIL_DISABLED"):
         python = f"cp{sysconfig.get_config_var('py_version_nodot')}"

@@ -6,13 +6,15 @@ import os
 import platform
 import tempfile
 import time
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 
+from benchmarks.cpu import LEVEL_OF_CPU, cpu_name
 from benchmarks.settings import Settings
-from benchmarks.timing import MIB, cpu_name
+from benchmarks.timing import MIB
+from twopart.cores import available_cores
 
-# Read, not imported: --cpu must reach the environment before twopart is loaded.
+# Read, not imported, so that a suite's peers are needed only to run it.
 SUITES = {
     path.stem: (ast.get_docstring(ast.parse(path.read_bytes())) or "").partition("\n")[0]
     for path in sorted(Path(__file__).with_name("suites").glob("[!_]*.py"))
@@ -37,7 +39,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--repeats", type=int, default=5, metavar="N", help="take the best of N runs (default 5)")
     add("--max-mib", type=int, metavar="N", help="cap the size of large inputs")
     add("--only", default="", metavar="A,B", help="the corpus's families, or a suite's parts")
-    add("--cpu", metavar="NAME", help="compile the kernels for another CPU, such as haswell")
+    add("--cpu", metavar="LEVEL", help="run the kernels at a lower level: baseline or avx2")
     return parser
 
 
@@ -47,12 +49,8 @@ def main() -> None:
     if args.repeats < 1 or (args.max_mib is not None and args.max_mib < 1):
         parser.error("--repeats and --max-mib must be at least 1")
     if args.cpu:
-        os.environ.update(NUMBA_CPU_NAME=args.cpu, NUMBA_CPU_FEATURES="")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    print(
-        f"{cpu_name()}; cores in use: {cores}; "
-        f"Python {platform.python_version()}, numba {metadata.version('numba')}"
-    )
+        os.environ["TWOPART_CPU"] = LEVEL_OF_CPU.get(args.cpu, args.cpu)
+    print(f"{cpu_name()}; cores in use: {available_cores()}; Python {platform.python_version()}")
     for name in args.suites:
         print(f"\n## {name}: {SUITES[name]}", flush=True)
         start = time.perf_counter()

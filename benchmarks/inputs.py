@@ -148,6 +148,6 @@ def pieces(n_bytes: int, *kinds: str) -> Iterator[bytes]:
 
 
 def every_kind(max_size: int | None) -> Iterator[bytes]:
-    """A full frame of each kind: the input that needs the most kernels."""
+    """A full frame of each kind: the input that needs the most modules."""
     n_bytes = len(KINDS) * DEFAULT_FRAME_SIZE
     return pieces(min(n_bytes, max_size or n_bytes))

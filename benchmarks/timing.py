@@ -1,13 +1,9 @@
-"""What every suite shares: best-of timing, the machine's name and plain tables."""
+"""What every suite shares: best-of timing and plain tables."""
 
 import math
-import os
-import platform
-import re
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TypeVar
 
 Key = TypeVar("Key")
@@ -62,23 +58,6 @@ def mb_per_s(n_bytes: int, elapsed: float) -> float:
 
 def geomean(values: Iterable[float]) -> float:
     return statistics.geometric_mean(values)
-
-
-def cpu_name() -> str:
-    """The processor, with the widest vectors it has and any other that numba is told to assume."""
-    cpuinfo = Path("/proc/cpuinfo")
-    text = cpuinfo.read_text() if cpuinfo.exists() else ""
-    named = re.search(r"^model name\s*: (.+)$", text, re.MULTILINE)
-    parts = [named[1] if named else platform.processor() or platform.machine()]
-    if family := re.search(r"^cpu family\s*: (\d+)$", text, re.MULTILINE):
-        parts.append(f"family {family[1]}")
-    vectors = {"avx512f": "AVX-512", "avx2": "AVX2", "asimd": "NEON"}
-    parts += [name for flag, name in vectors.items() if flag in text.split()][:1]
-    if target := os.environ.get("NUMBA_CPU_NAME"):
-        # Given only a name, numba still uses every instruction of the real processor.
-        verb = "compiled" if "NUMBA_CPU_FEATURES" in os.environ else "merely tuned"
-        parts.append(f"kernels {verb} for {target}")
-    return ", ".join(parts)
 
 
 def _text(cell: Cell) -> str:

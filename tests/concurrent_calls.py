@@ -92,10 +92,6 @@ def threads():
     all_at_once(lambda _: records(shared))
 
 
-def compiling_threads():
-    all_at_once(coin)
-
-
 def children(method):
     expected, model = everything(), twopart.fit(tiles())
     with multiprocessing.get_context(method).Pool(2) as pool:
@@ -121,26 +117,6 @@ def fork_under_the_hosts_openmp():
     host.GOMP_parallel(ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None), None, 0, 0)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(sorted_block).get(PATIENCE) == expected
-
-
-def fork_while_compiling():
-    from numba.core import event
-
-    compiling = threading.Event()
-
-    class Listener(event.Listener):
-        def on_start(self, _):
-            compiling.set()
-
-        def on_end(self, _):
-            pass
-
-    event.register("numba:run_pass", Listener())
-    with ThreadPoolExecutor(1) as thread:
-        expected = thread.submit(coin)
-        assert compiling.wait(PATIENCE)
-        with multiprocessing.get_context("fork").Pool(1) as pool:
-            assert pool.apply_async(coin).get(PATIENCE) == expected.result()
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ import pytest
 
 from twopart.cli.group import twopart
 from twopart.container.frame import Frame
-from twopart.jit.kernel import KERNELS
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 
@@ -31,14 +30,6 @@ class Result(NamedTuple):
         """Status 1 and one line on stderr, which holds all of `words`."""
         one_line = self.err.startswith("twopart: ") and self.err.count("\n") == 1
         return self.status == 1 and one_line and all(word in self.err for word in words)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def only_declared_variants():
-    """`twopart compile` would miss any other."""
-    yield
-    ours = {name: own for name, own in KERNELS.items() if name.startswith("twopart.")}
-    assert not [(name, each) for name, own in ours.items() for each in own.used - {*own.variants}]
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ from shapes import cells
 from test_headers import FILES, damaged, hints_of
 
 import twopart
-from twopart.jit.kernel import KERNELS
 
 DTYPES = "u1", "i1", "<i2", ">u2", "<f2", "<f4", ">f4", "<i4", "<f8", ">i8", "<c8", "S3", "<U2"
 
@@ -14,7 +13,6 @@ DTYPES = "u1", "i1", "<i2", ">u2", "<f2", "<f4", ">f4", "<i4", "<f8", ">i8", "<c
 def round_trip(data, output, **options):
     blob = twopart.compress(data, threads=2, **options)
     assert twopart.decompress(blob, base=options.get("base")) == output, "other data came back"
-    assert all(own.used <= {*own.variants} for own in KERNELS.values()), "an undeclared variant"
     return blob
 
 

@@ -133,19 +133,12 @@ def test_long_work_shows_a_bar_on_a_terminal_only(spawn, terminal):
     assert unwatched.communicate()[1] == b""
 
 
-def test_a_terminal_is_told_of_compiling_the_first_time_only(piped, terminal, tmp_path):
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
-    for notices in (1, 0):
-        result = piped("compress", "--raw", "-c", "coin.bits", stderr=terminal.device, env=cold)
-        assert result.status == 0 and terminal.read_rest().count(b"compiling") == notices
-
-
 @pytest.mark.parametrize("line", ["--help", "compress --help"])
 def test_help_imports_nothing_heavy(piped, line):
     result = piped(*line.split(), program=("-X", "importtime", "-m", "twopart"))
     imported = {entry.rpartition("|")[2].strip() for entry in result.err.splitlines()}
     assert result.status == 0 and "Usage: twopart" in result.text and "click" in imported
-    assert not imported & {"numpy", "llvmlite", "rich", "matplotlib", "bitarray"}
+    assert not imported & {"numpy", "rich", "matplotlib", "bitarray"}
 
 
 def test_one_small_file_imports_nothing_for_many(piped):

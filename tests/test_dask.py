@@ -19,7 +19,6 @@ RECIPE = runpy.run_path(str(Path(__file__).parent.parent / "examples/dask_to_zar
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    twopart.fit([labels((64, 64))]).encode(labels((64, 64)))  # Or both workers would compile.
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=2,

@@ -1,7 +1,6 @@
-"""The frozen files decode to what went into them: here, by the reference, and for other CPUs."""
+"""The frozen files decode to what went into them: here, by the reference, and at each level."""
 
 import os
-import platform
 import subprocess
 import sys
 from hashlib import sha256
@@ -13,9 +12,10 @@ import numpy as np
 import pytest
 import reference
 from forge.files import on_vectors
-from llvmlite.binding import get_host_cpu_features
 
 import twopart
+from twopart.jit.levels import X86_LEVELS
+from twopart.jit.library import highest_level
 
 MANIFEST = frozen.manifest()
 CODED = [name for name, entry in MANIFEST.items() if "output" in entry]
@@ -143,36 +143,33 @@ def test_the_reference_shares_no_code_with_the_package():
     assert [path.name for path in sources if "twopart" in path.read_text()] == []
 
 
-ON_ANOTHER_CPU = """
+AT_A_LEVEL = """
 import sys
 from pathlib import Path
-from numba.core.registry import cpu_target
 import frozen, twopart
 from forge.files import on_vectors
 from frozen.make import FILES, seeded
+from twopart.jit.library import level
 
-assert cpu_target.target_context.codegen().magic_tuple()[1:] == (sys.argv[1], "")
+assert level() == sys.argv[1]
 for name in sys.argv[3:]:
     assert frozen.is_right(name, frozen.decode(name)), name
 for name, make in FILES.items():
-    if not name.startswith("searched"):  # The search takes long to compile, and writes nothing.
-        blob, output = make(seeded(name))
-        assert twopart.decompress(blob) == output, name
+    blob, output = make(seeded(name))
+    assert twopart.decompress(blob) == output, name
 assert [own.blob.hex() for own in on_vectors()] == Path(sys.argv[2]).read_text().split()
 for blob, output in on_vectors():
     assert twopart.decompress(blob) == output
 """
 
 
-@pytest.mark.parametrize("cpu", ["generic", "haswell"])
-def test_other_cpus_decode_them_and_round_trip(cpu, tmp_path):
-    """Without AVX-512 the vector operations compile to other code, in the encoders too."""
-    if cpu == "haswell" and not (
-        platform.machine() == "x86_64" and get_host_cpu_features()["avx2"]
-    ):
-        pytest.skip("this CPU has no AVX2")
-    target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
+@pytest.mark.parametrize("level", X86_LEVELS)
+def test_each_level_of_cpu_decodes_them_and_round_trips(level, tmp_path):
+    """The vector operations compile to other code at each level, in the encoders too."""
+    if X86_LEVELS.index(level) > X86_LEVELS.index(highest_level()):
+        pytest.skip(f"this CPU cannot run {level}")
     numbers = tmp_path / "numbers"
     numbers.write_text(" ".join(own.blob.hex() for own in on_vectors()))
-    command = [sys.executable, "-c", ON_ANOTHER_CPU, cpu, numbers, *CODED]
-    subprocess.run(command, cwd=frozen.HERE.parent, env=os.environ | target, check=True)
+    command = [sys.executable, "-c", AT_A_LEVEL, level, numbers, *CODED]
+    environment = os.environ | {"TWOPART_CPU": level}
+    subprocess.run(command, cwd=frozen.HERE.parent, env=environment, check=True)

@@ -4,9 +4,15 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
+
+from twopart.jit.compiler.checkout import rebuild
+from twopart.jit.compiler.store import Store
+from twopart.jit.levels import built_levels
 
 ROOT = Path(__file__).parent.parent
 PIP = (sys.executable, "-m", "pip", "-q", "--disable-pip-version-check")
@@ -32,23 +38,38 @@ def using(site, **variables):
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("source")
     shutil.copytree(ROOT / "twopart", folder / "twopart", ignore=shutil.ignore_patterns("*.pyc"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     return folder
 
 
+def reuse_this_checkouts_builds(folder):
+    """So that the kernels are compiled only once."""
+    rebuild(built_levels(), Store())
+    (folder / "build").mkdir()
+    (folder / "build/kernels").symlink_to(Store().folder)
+
+
 @pytest.fixture(scope="module")
 def wheel(source, tmp_path_factory):
+    """Built from an sdist, which is thus shown to hold all that a build needs."""
     folder = tmp_path_factory.mktemp("dist")
-    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, source)
+    run(sys.executable, "-m", "hatchling", "build", "-t", "sdist", "-d", folder, cwd=source)
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as sdist:
+        sdist.extractall(folder / "unpacked", filter="data")
+    (unpacked,) = (folder / "unpacked").iterdir()
+    reuse_this_checkouts_builds(unpacked)
+    no_tools = os.environ | {"PATH": ""}
+    run(*PIP, "wheel", *OFFLINE, "--wheel-dir", folder, unpacked, env=no_tools)
     return next(folder.glob("*.whl"))
 
 
 @pytest.fixture
 def git_url(source, tmp_path):
     copy = shutil.copytree(source, tmp_path / "repository")
+    reuse_this_checkouts_builds(copy)
     settings = ("-c", "user.name=test", "-c", "user.email=test@localhost")
-    for verb in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
+    for verb in (["init"], ["add", "--force", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
         run("git", *settings, *verb, cwd=copy)
     return f"git+{copy.as_uri()}"
 
@@ -94,8 +115,7 @@ assert twopart.decompress(blob) == data and len(blob) < len(data)
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's permissions")
 def test_a_read_only_install_with_no_home(wheel, tmp_path):
     site = install(wheel, tmp_path / "site")
-    environment = using(site, HOME=site / "missing", XDG_CACHE_HOME="")
-    environment.pop("NUMBA_CACHE_DIR", None)
+    environment = using(site, HOME=site / "missing")
     # Without this capability, root is bound by permissions like anyone else.
     humbled = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
     command = [*(humbled if os.geteuid() == 0 else []), sys.executable, "-c", READ_ONLY, site]
@@ -106,82 +126,46 @@ def test_a_read_only_install_with_no_home(wheel, tmp_path):
         run("chmod", "-R", "u+w", site)
 
 
-KERNEL = """
-from twopart.jit.kernel import kernel
-{}
+def test_the_wheel_carries_every_level_and_needs_no_compiler(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+        metadata = archive.read(next(name for name in names if name.endswith("METADATA"))).decode()
+    shipped = {Path(name).stem for name in names if "/machine_code/" in name}
+    assert shipped == {"support", *built_levels()}
+    assert not [name for name in names if "/compiler/" in name]
+    needed = [line for line in metadata.splitlines() if line.startswith("Requires-Dist")]
+    assert not [line for line in needed if "extra" not in line and "numba" in line]
 
-@kernel
-def answer() -> int:
-    return {}
-"""
-HELPER = """
-from twopart.jit.kernel import inline
 
-@inline
-def release():
-    return {}
-"""
-IMPORTS = {
-    "name": ("from twopart.study.helper import release", "release()"),
-    "second": ("from twopart.study import first, helper", "helper.release()"),
-    "wrapped": ("from twopart.study import (\n    first,\n    helper,\n)", "helper.release()"),
-}
-ANSWERS = f"""
+EVERY_KIND = """
 import sys
-from twopart.study import {", ".join(IMPORTS)}
-print("imported", flush=True)
-sys.stdin.read()
-print(*(module.answer() for module in ({", ".join(IMPORTS)})))
+sys.modules.update(numba=None, llvmlite=None)  # Importing either is now an error.
+import numpy as np, twopart, mixtures
+assert twopart.__file__.startswith(sys.argv[1])
+for seed in range(12):
+    _, data = mixtures.some_bytes(np.random.default_rng(seed), 1 << 12, 1 << 18)
+    assert twopart.decompress(twopart.compress(data)) == data
+rows = np.eye(40, dtype=bool)
+assert (twopart.bitsback.decompress_rows(twopart.bitsback.compress_rows(rows)) == rows).all()
 """
 
 
-class Releases:
-    """An install with kernels that answer with a number that only a helper's file holds."""
-
-    def __init__(self, wheel, folder):
-        self._folder = install(wheel, folder / "site") / "twopart/study"
-        (self._folder / "first.py").touch()
-        self._cache = folder / "kernels"
-        variables = {"NUMBA_CACHE_DIR": self._cache, "PYTHONDONTWRITEBYTECODE": 1}
-        self.environment = using(folder / "site", **variables)
-        for name, lines in IMPORTS.items():
-            (self._folder / f"{name}.py").write_text(KERNEL.format(*lines))
-
-    def upgrade(self, number):
-        """Neither a size nor a date tells one release from another."""
-        (self._folder / "helper.py").write_text(HELPER.format(number))
-        os.utime(self._folder / "helper.py", (1e9, 1e9))
-
-    def cached(self):
-        return {path: path.stat().st_mtime_ns for path in self._cache.rglob("*.kernel")}
+def test_bytecode_alone_codes_every_kind_without_numba(wheel, tmp_path):
+    site = install(wheel, tmp_path / "site")
+    run(sys.executable, "-m", "compileall", "-q", "-b", site / "twopart")
+    for path in site.rglob("*.py"):
+        path.unlink()
+    environment = using(site, NUMBA_DISABLE_JIT=1)
+    run(sys.executable, "-c", EVERY_KIND, site, env=environment, cwd=ROOT / "tests")
 
 
-def test_an_upgrade_never_runs_stale_kernels(wheel, tmp_path, spawn):
-    releases = Releases(wheel, tmp_path)
+def test_an_installed_package_has_nothing_to_compile(wheel, tmp_path, piped):
+    done = piped("compile", env=using(install(wheel, tmp_path / "site")))
+    assert done.status == 0 and "nothing to do" in done.err
 
-    def start():
-        process = spawn(program=("-c", ANSWERS), env=releases.environment, text=True)
-        assert process.stdout.readline() == "imported\n", process.stderr.read()
-        return process
 
-    def answers(process):
-        out, err = process.communicate(timeout=120)
-        assert not process.returncode, err
-        return set(map(int, out.split()))
-
-    releases.upgrade(1)
-    assert answers(start()) == {1}
-    warm = releases.cached()
-    assert answers(start()) == {1}
-    assert releases.cached() == warm != {}
-
-    # A process that outlives an upgrade must not file its old code under the new release's name.
-    releases.upgrade(2)
-    lingering = start()
-    releases.upgrade(3)
-    assert answers(lingering) == {2}
-    assert answers(start()) == {3}
-
-    for path in releases.cached():
-        path.write_bytes(path.read_bytes()[:50])
-    assert answers(start()) == {3}
+def test_missing_machine_code_is_a_clear_error(wheel, tmp_path, piped):
+    site = install(wheel, tmp_path / "site")
+    shutil.rmtree(site / "twopart/jit/machine_code")
+    result = piped("compress", "mask.pbm", env=using(site))
+    assert result.failed_with("machine code cannot be loaded", "support")

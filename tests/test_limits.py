@@ -76,7 +76,7 @@ def array(dtype, *shape):
 
 
 def peak_memory(call):
-    call()  # Compiling is not what is measured.
+    call()  # Importing and loading are not what is measured.
     tracemalloc.start()
     try:
         call()

@@ -317,7 +317,7 @@ import sys, numpy, zarr
 zarr.create_array({}, data=numpy.arange(9))[...]
 assert "twopart" not in sys.modules
 zarr.open_array("v3"), zarr.open_array("v2")
-assert "llvmlite" not in sys.modules
+assert "twopart.jit.library" not in sys.modules
 for name in ("v3", "v2", "fitted"):
     array = zarr.open_array(name)
     array[...] = array[...] + 1

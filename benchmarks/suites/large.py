@@ -16,7 +16,7 @@ from typing import Any
 
 import twopart
 from benchmarks import inputs
-from benchmarks.command import RSS_UNIT, TWOPART, WATCHER, command, write_file
+from benchmarks.command import RSS_UNIT, TWOPART, WATCHER, write_file
 from benchmarks.goals import Goal, print_goals
 from benchmarks.race import require, require_same
 from benchmarks.settings import Settings
@@ -72,8 +72,6 @@ def _digest(path: Path) -> bytes:
 def _memory(settings: Settings) -> list[Goal]:
     n_bytes = settings.capped(5 * GIB)
     plain, packed, restored = (settings.scratch / name for name in ("in", "in.2p", "out"))
-    # Compile first: the compiler's memory and time are not what is measured.
-    command("verify", write_file(plain, inputs.every_kind(settings.max_size)))
     expected = _digest(write_file(plain, inputs.pieces(n_bytes)))
     rows = []
     for way in ("file", "pipe"):

@@ -14,6 +14,7 @@ from subprocess import PIPE
 
 import numpy as np
 
+from benchmarks.cpu import same_level_for_numba
 from benchmarks.goals import Goal, print_goals
 from benchmarks.race import require
 from benchmarks.settings import Settings
@@ -25,7 +26,7 @@ _BOUNDS = {"size": 1.01, "time to compress": 1.1, "time to decompress": 1.1}
 
 def _start(checkout: Path) -> "subprocess.Popen[str]":
     command = [sys.executable, "-P", str(_ROOT / "benchmarks" / "timed_files.py")]
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    environment = os.environ | same_level_for_numba() | {"PYTHONPATH": str(checkout)}
     return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=environment)
 
 
@@ -47,7 +48,7 @@ def run(settings: Settings) -> None:
         for family, names in settings.families().items():
             for name in names:
                 path = settings.in_corpus(name)
-                # One more turn than is asked for, since the first may compile kernels.
+                # One more turn than is asked for, since the first imports, and may compile.
                 turns = range(settings.repeats + 1)
                 times = [[_measure(each, path) for each in (ours, theirs)] for _ in turns]
                 new, old = np.min(times, axis=0)

@@ -43,7 +43,7 @@ class _Clock:
         def job() -> None:
             latest[:] = [call(*args, **options)]
 
-        # Up to 1 MiB a first run may be mostly compiling, so it is not counted.
+        # Up to 1 MiB a first run may be mostly importing, so it is not counted.
         warm_up = self.n_bytes <= MIB
         self.times |= best_times({name: job}, self._repeats, budget=_QUICK, warm_up=warm_up)
         return latest[0]
@@ -176,7 +176,7 @@ def _scale(
 
 
 def run(settings: Settings) -> None:
-    # Compile what only full frames need, so that no single timing includes it.
+    # Import what only full frames need, so that no single timing includes it.
     round_trip("twopart", framed(), b"".join(inputs.every_kind(settings.max_size)))
     print_goals(
         settings.run_parts(

@@ -1,17 +1,16 @@
 """Fixed costs: a small file, the first run, many small files, and 1 KiB through the API.
 
-Parts: warm, cold, many, api.
+Processes run this checkout as pip installs it. Parts: process, first, many, api.
 """
 
 import gzip
 import os
+import shutil
 import subprocess
 import sys
-import tempfile
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-import numba
 import numpy as np
 
 from benchmarks import inputs
@@ -21,11 +20,20 @@ from benchmarks.race import framed, race, require_same
 from benchmarks.settings import Settings
 from benchmarks.timing import KIB, MIB, best_times, print_table, seconds
 
+_ROOT = Path(__file__).parents[2]
 
-def _environment(settings: Settings) -> dict[str, str]:
-    """Python keeps its bytecode, as it does after any install."""
-    bytecode = str(settings.scratch / "bytecode")
-    return {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
+
+@cache
+def _installed(scratch: Path) -> Path:
+    """A checkout starts more slowly, since it checks each kernel against its source."""
+    options = "-q", "--no-index", "--no-deps", "--no-build-isolation", "--target", scratch / "site"
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, _ROOT], check=True)
+    return scratch / "site"
+
+
+def _using(site: Path) -> dict[str, str]:
+    """The environment has no home folder that could be written."""
+    return os.environ | {"PYTHONPATH": str(site), "PYTHONSAFEPATH": "1", "HOME": os.devnull}
 
 
 def _small_files(settings: Settings) -> list[Path]:
@@ -38,8 +46,8 @@ def _small_files(settings: Settings) -> list[Path]:
     return [write_file(settings.scratch / name, [data]) for name, data in contents.items()]
 
 
-def _warm(settings: Settings) -> list[Goal]:
-    environment = _environment(settings) | {"OPENBLAS_NUM_THREADS": "1"}
+def _process(settings: Settings) -> list[Goal]:
+    environment = _using(_installed(settings.scratch)) | {"OPENBLAS_NUM_THREADS": "1"}
     run = partial(subprocess.run, env=environment, check=True, capture_output=True)
     python, files = (sys.executable, "-c"), _small_files(settings)
     lines = {"import numpy": (*python, "import numpy"), "--help": (*TWOPART, "--help")}
@@ -61,48 +69,50 @@ def _warm(settings: Settings) -> list[Goal]:
     for name, line in lines.items():
         peak = int(run((*python, WATCHER, *line)).stderr.split()[-1]) * RSS_UNIT / 1e6
         rows.append((name, times[name], times[name] / times["import numpy"], peak))
-    print_table("Kernels cached; files of 16 KiB", ("process", "seconds", "× numpy", "MB"), rows)
-    return [
-        Goal("--help, seconds", times["--help"], "≤", 0.15),
-        Goal("a small file, slowest, over importing numpy", max(row[2] for row in rows), "≤", 2),
-        Goal("a small file, most MB", max(row[3] for row in rows), "≤", 90),
+    print_table("Files of 16 KiB", ("process", "seconds", "× numpy", "MB"), rows)
+    goals = [Goal("--help, seconds", times["--help"], "≤", 0.15)]
+    for verb, most_time, most_mb in (("compress", 2, 55), ("decompress", 1.6, 45)):
+        *_, ratios, peaks = zip(*(row for row in rows if f": {verb}" in row[0]), strict=True)
+        goals += [
+            Goal(f"{verb}, slowest, over importing numpy", max(ratios), "≤", most_time),
+            Goal(f"{verb}, most MB", max(peaks), "≤", most_mb),
+        ]
+    return goals
+
+
+def _first_and_tenth_run(settings: Settings, path: Path) -> tuple[float, float]:
+    """The least of each, over several new copies of the installed package."""
+    times = []
+    for copy in range(settings.repeats):
+        site = shutil.copytree(_installed(settings.scratch), f"{path}.site{copy}")
+        job = partial(command, "compress", "-c", path, env=_using(Path(site)))
+        times.append([seconds(job) for _ in range(10)])
+    first, *_, tenth = np.min(times, axis=0).tolist()
+    return first, tenth
+
+
+def _first(settings: Settings) -> list[Goal]:
+    files = [write_file(settings.scratch / "mask.pbm", [(_ROOT / "samples/mask.pbm").read_bytes()])]
+    files += _small_files(settings)
+    files += [
+        write_file(settings.scratch / kind, inputs.pieces(MIB, kind)) for kind in inputs.KINDS
     ]
-
-
-def _first_and_second_run(settings: Settings, *args: str | Path) -> tuple[float, float]:
-    with tempfile.TemporaryDirectory(dir=settings.scratch) as kernels:
-        job = partial(command, *args, env=_environment(settings) | {"NUMBA_CACHE_DIR": kernels})
-        return seconds(job), seconds(job)
-
-
-def _cold(settings: Settings) -> list[Goal]:
-    coin = Path(__file__).parents[2] / "samples" / "coin.bits"
-    lines: dict[str, tuple[str | Path, ...]] = {"verify coin.bits": ("verify", coin, "--bins=50")}
-    files = _small_files(settings) + [
-        write_file(settings.scratch / kind, inputs.pieces(2 * MIB, kind)) for kind in inputs.KINDS
-    ]
-    files.append(write_file(settings.scratch / "every-kind", inputs.every_kind(settings.max_size)))
-    lines |= {f"compress {path.name}": ("compress", "-f", path) for path in files}
-    # Fill the bytecode cache first, so that what is timed is numba alone.
-    _first_and_second_run(settings, *lines["compress signal"])
-    times = {name: _first_and_second_run(settings, *line) for name, line in lines.items()}
-    rows = [(name, *own) for name, own in times.items()]
-    rows.append(("compile", *_first_and_second_run(settings, "compile")))
-    print_table("Seconds, from an empty kernel cache", ("command", "first run", "second run"), rows)
-    return [
-        Goal("the README's first command, seconds", rows[0][1], "≤", 3),
-        Goal("any first file, seconds", max(first for first, _ in times.values()), "≤", 10),
-    ]
+    files.append(write_file(settings.scratch / "every-kind", inputs.every_kind(2 * MIB)))
+    times = {path.name: _first_and_tenth_run(settings, path) for path in files}
+    rows = [(name, first, tenth, first / tenth) for name, (first, tenth) in times.items()]
+    print_table("Seconds to compress", ("file", "first run", "tenth run", "first / tenth"), rows)
+    return [Goal("a first run over the tenth, most", max(row[3] for row in rows), "≤", 1.2)]
 
 
 def _many(settings: Settings) -> list[Goal]:
     """Python files of 2 to 8 KiB, from the standard library and the installed packages."""
-    roots = Path(os.__file__).parent, Path(numba.__file__).parents[1]
+    roots = Path(os.__file__).parent, Path(np.__file__).parents[1]
     found = sorted({path for root in roots for path in root.rglob("*.py")})
     texts = [own.read_bytes() for own in found if 2 * KIB <= own.stat().st_size <= 8 * KIB]
     texts = texts[:: max(len(texts) // 1000, 1)][:1000]
     files = [write_file(settings.scratch / f"{i}.py", [text]) for i, text in enumerate(texts)]
-    twopart, packed = partial(command, env=_environment(settings)), [f"{own}.2p" for own in files]
+    twopart = partial(command, env=_using(_installed(settings.scratch)))
+    packed = [f"{path}.2p" for path in files]
     jobs = {
         "compress": partial(twopart, "-f", *files),
         "decompress": partial(twopart, "-df", *packed),
@@ -131,4 +141,4 @@ def _api(settings: Settings) -> list[Goal]:
 
 
 def run(settings: Settings) -> None:
-    print_goals(settings.run_parts(warm=_warm, cold=_cold, many=_many, api=_api))
+    print_goals(settings.run_parts(process=_process, first=_first, many=_many, api=_api))

@@ -75,7 +75,7 @@ def _measure(settings: Settings, data: np.ndarray, layout: _Layout) -> list[floa
     sizes, writing = [], []
     for path, effort in efforts.items():
         write = partial(_write, path, data, layout, effort)
-        writing.append(min(seconds(write), seconds(write)))  # The first may compile.
+        writing.append(min(seconds(write), seconds(write)))  # The first may import.
         require(np.array_equal(_read(path), data), f"{path.name} did not restore its array")
         sizes.append(sum(file.stat().st_size for file in path.rglob("*") if file.is_file()))
     reading = best_times(reads, settings.repeats, budget=1, warm_up=False).values()

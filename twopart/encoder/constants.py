@@ -1,7 +1,6 @@
 """Every tuning constant of the search, each with its reason. None affects how a file decodes.
 
-A share is a fraction of the code's length, unless it says otherwise. Kernels take these values when
-they are compiled.
+A share is a fraction of the code's length, unless it says otherwise.
 """
 
 # Effort sets these two, and nothing else.

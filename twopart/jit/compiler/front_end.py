@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import binding
-from numba.core import codegen, types
+from numba.core import codegen
 from numba.core.registry import cpu_target
 
 from twopart.jit.compiler.wrapper import wrapper
@@ -60,7 +60,8 @@ def _prepare_numba() -> None:
     generator = cpu_target.target_context.codegen()
     generator._library_class = _IROnly
     generator.set_env = lambda *_: None
-    types.BaseFunction.get_call_type = _remembering(types.BaseFunction.get_call_type)
+    functions = numba.types.BaseFunction
+    functions.get_call_type = _remembering(functions.get_call_type)
 
 
 @cache
@@ -82,7 +83,7 @@ def _replace_stand_ins() -> None:
 def _type_of(parameter: Parameter) -> Any:
     if isinstance(parameter, Array):
         dtype = numba.from_dtype(np.dtype(parameter.dtype))
-        return types.Array(dtype, 1, "C", readonly=parameter.readonly)
+        return numba.types.Array(dtype, 1, "C", readonly=parameter.readonly)
     return numba.from_dtype(np.dtype(parameter))
 
 
@@ -109,6 +110,6 @@ def bitcode(variant: Variant) -> bytes:
         module.link_in(callee._final_module, preserve=True)
     kernel = module.get_function(lowered.fndesc.llvm_func_name)
     kernel.name = f"{variant.symbol}.body"
-    result = str(types.unliteral(lowered.signature.return_type))
+    result = str(numba.types.unliteral(lowered.signature.return_type))
     module.link_in(binding.parse_assembly(wrapper(variant, kernel.name, result)))
     return bytes(module.as_bitcode())
