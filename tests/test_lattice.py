@@ -1,9 +1,12 @@
 """Elements that share a step cost what their indices do."""
 
+from itertools import product
+
 import ml_dtypes
 import numpy as np
 import pytest
 import reference
+from forge.numbers import grid_for
 from shapes import field
 
 import twopart
@@ -12,6 +15,8 @@ from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Trial
 from twopart.encoder.price import Effort
 from twopart.stream import Element, Stream
+from twopart.transforms.grids import Kind
+from twopart.transforms.lattice import Lattice
 
 
 def size(array):
@@ -124,3 +129,22 @@ def test_any_lattice_is_found_and_undone_up_to_the_limits_of_its_type(seed):
     out = Stream.empty(1, stream.element, 53)
     found.transform.inverse(found.side, found.streams, out)
     assert found.transform.grid[0] == step and out.data.tobytes() == values.tobytes()
+
+
+@pytest.mark.parametrize("kind", Kind)
+def test_every_width_and_sign_that_the_format_allows_has_machine_code(kind):
+    rng, widths, tried = np.random.default_rng(0), (8, 16, 32, 64), 0
+    for signed, index_width, width in product((False, True), widths, widths):
+        if not kind.allows(index_width, width):
+            continue
+        lattice, tried = Lattice(kind, signed, index_width, grid_for(rng, kind), 7), tried + 1
+        indices = Stream.empty(1, Element(index_width, True), 9)
+        indices.data[0] = rng.integers(256, size=indices.data.size)
+        out = Stream.empty(1, Element(width, True), 9)
+        lattice.inverse(None, [indices], out)
+        plain = object.__new__(reference.lattice.Lattice)
+        vars(plain).update(kind=kind, signed=signed, index_width=index_width, width=width, fill=7)
+        expected = [plain.element(index, lattice.grid) for index in indices.values[0].tolist()]
+        assert out.values[0].tolist() == expected
+        lattice.misses(out.values[0])  # A saved model may ask this of the encoder.
+    assert tried == (20, 14, 6)[kind]

@@ -69,7 +69,7 @@ def model_for(rng, stream):
     return Numeric(scan, Tables(tree, roots.reshape(len(roots), -1, 2)))
 
 
-def _grid(rng, kind):
+def grid_for(rng, kind):
     words = [_word(rng) for _ in range(kind.words)]
     if kind == Kind.SCALED:
         words[0], words[2] = pick(rng, 0, 1950, 2040, 4095), pick(rng, 0, 0, words[2])
@@ -82,7 +82,7 @@ def lattice_for(rng, element):
     widths = [own for own in (8, 16, 32, 64) if own <= element.width]
     width = pick(rng, *widths[1:-1] if kind == Kind.NARROW else widths)
     fill = pick(rng, None, _word(rng, element.width))
-    return Lattice(kind, pick(rng, False, True), width, _grid(rng, kind), fill)
+    return Lattice(kind, pick(rng, False, True), width, grid_for(rng, kind), fill)
 
 
 def side_for(rng, lattice, length):
@@ -90,7 +90,7 @@ def side_for(rng, lattice, length):
         places = np.unique(rng.integers(among, size=count)) if among else np.empty(0, int)
         return Listed(places, np.array([own for _ in places for own in words()], np.uint64))
 
-    changes = listed(pick(rng, 0, 0, 3), length, lambda: _grid(rng, lattice.kind))
+    changes = listed(pick(rng, 0, 0, 3), length, lambda: grid_for(rng, lattice.kind))
     table = 2**lattice.width * (lattice.width <= 16 and not len(changes.places))
     amendments = listed(pick(rng, 0, 200), table, lambda: [_word(rng)])
     return Side(changes, amendments, listed(pick(rng, 0, 9), length, lambda: [_word(rng)]))

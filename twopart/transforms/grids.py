@@ -44,6 +44,11 @@ class Kind(IntEnum):
     def words(self) -> int:
         return (2, 5, 0)[self]
 
+    def allows(self, index_width: int, element_width: int) -> bool:
+        if self == Kind.NARROW:
+            return 16 <= index_width < element_width
+        return index_width <= element_width and (self == Kind.INTEGERS or element_width >= 32)
+
 
 def scaled_grid(scale: Fraction, offset: Fraction, reach: int) -> Grid:
     """As exact as 128 bits allow, for indices within ±`reach`."""
@@ -102,12 +107,12 @@ def _widened(bits: Word, narrow: int, size: int) -> Word:
     return (wide if magnitude else ZERO) | (((bits >> (8 * narrow - 1)) & ONE) << (8 * size - 1))
 
 
-def _variants(form: str, signs: str, least: int) -> list[str]:
-    """For elements of the `least` size or more, and indices that are no wider."""
+def _variants(kind: Kind, form: str) -> list[str]:
+    """Every lattice of this kind that the format allows, whether or not the search makes it."""
     return [
         form.format(sign=sign, index=index, element=element)
-        for sign, index, element in product(signs, (1, 2, 4, 8), (2, 4, 8))
-        if element >= max(index, least)
+        for sign, index, element in product("iu", (1, 2, 4, 8), (1, 2, 4, 8))
+        if kind.allows(8 * index, 8 * element)
     ]
 
 
@@ -118,7 +123,7 @@ def _is_fill(indices: ConstVaried, index: int) -> bool:
     return index == (i64(known.min) if known.min else i64(known.max))
 
 
-@kernel_for(*_variants("{sign}{index} u{element}", "iu", 2))
+@kernel_for(*_variants(Kind.INTEGERS, "{sign}{index} u{element}"))
 def _integers(
     indices: ConstVaried, ends: I64, grids: U64, has_fill: bool, fill: Word, out: Varied
 ) -> None:
@@ -137,7 +142,7 @@ def _integers(
             )
 
 
-@kernel_for(*_variants("i{index} u{element}", "i", 4))
+@kernel_for(*_variants(Kind.SCALED, "{sign}{index} u{element}"))
 def _floats(
     indices: ConstVaried, ends: I64, grids: U64, has_fill: bool, fill: Word, out: Varied
 ) -> None:
@@ -162,7 +167,7 @@ def _floats(
             put(out, place, choose(has_fill & _is_fill(indices, index), fill, bits))
 
 
-@kernel_for("u2 u4", "u4 u8")
+@kernel_for(*_variants(Kind.NARROW, "{sign}{index} u{element}"))
 def _widen(indices: ConstVaried, has_fill: bool, fill: Word, out: Varied) -> None:
     """Fill `out` from `indices`.
 
@@ -190,7 +195,7 @@ def elements(
         (_floats if kind else _integers)(indices, ends, grids.ravel(), *rest)
 
 
-@kernel_for(*_variants("{sign}{element} {sign}{index}", "iu", 2))
+@kernel_for(*_variants(Kind.INTEGERS, "{sign}{element} {sign}{index}"))
 def _divide(values: ConstVaried, ends: I64, grids: U64, out: Varied) -> None:
     """Give `out` the index of each of `values` that is on one of `grids`, with these `ends`.
 
@@ -205,7 +210,7 @@ def _divide(values: ConstVaried, ends: I64, grids: U64, out: Varied) -> None:
             put(out, place, u64(i64(u64(i64(at(values, place))) - offset) >> zeros) * inverse)
 
 
-@kernel_for(*_variants("f{element} i{index}", "i", 4))
+@kernel_for(*_variants(Kind.SCALED, "f{element} {sign}{index}"))
 def _nearest(values: ConstVaried, ends: I64, grids: U64, out: Varied) -> None:
     """Give `out` the index nearest each of the float `values`, under `grids` with these `ends`."""
     for piece in range(len(ends)):

@@ -107,8 +107,7 @@ class Lattice(Transform[Side | None]):
         )
         kind, width = Kind(number), 8 << log_size
         words = reader.words(kind.words + has_fill).tolist()
-        least = (width, 32, max(2 * width, 32))[kind]
-        require_input(element.width >= max(least, width) and (kind != Kind.NARROW or width > 8))
+        require_input(kind.allows(width, element.width))
         if (has_fill and words[-1] >> element.width) or (
             kind == Kind.SCALED and words[0] >= 2 * grids.EXPONENT_BIAS
         ):
