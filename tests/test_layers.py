@@ -12,7 +12,7 @@ import twopart
 PACKAGE = Path(twopart.__file__).parent
 FILES = sorted(set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("__*.py")))
 LAYERS = [
-    "cores errors wording",
+    "cores errors immutable wording",
     "theory jit",
     "options buffers formats",
     "entropy",

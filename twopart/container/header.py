@@ -4,7 +4,7 @@ import json
 import math
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from twopart.container.base import DIGEST_BYTES, Fingerprint
 from twopart.entropy.fields import Cursor, from_the_future, varint, within
 from twopart.errors import CorruptDataError, InputError
+from twopart.immutable import value_type
 from twopart.jit.kernel import U8
 
 MAGIC = b"\x892P"
@@ -91,7 +92,7 @@ def _check_extent(shape: tuple[int, ...], itemsize: int) -> None:
     within("the extent of the array", math.prod(filter(None, shape)) * max(itemsize, 1), _MOST)
 
 
-@dataclass(frozen=True)
+@value_type
 class Content:
     """Frames hold bits, packed most significant first; this says what they stand for."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache, cached_property
 from importlib import import_module
@@ -12,6 +12,7 @@ from typing import Any, cast
 from twopart import models, transforms
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, Piece, from_the_future, varint, within
+from twopart.immutable import immutable
 from twopart.models.base import Account, Body, Model
 from twopart.stream import BYTE, Element, Stream
 from twopart.transforms.base import Transform
@@ -60,7 +61,7 @@ def read_stage(reader: ColumnReader, element: Element, costs: dict[str, int]) ->
     return stage
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Pipeline:
     stage: Stage
     branches: tuple["Pipeline", ...] = ()

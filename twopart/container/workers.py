@@ -3,10 +3,12 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from twopart.cores import available_cores
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 _Result = TypeVar("_Result")
 _BYTES_AT_WORK = 64 << 20
@@ -69,6 +71,8 @@ class Workers(Generic[_Result]):
             yield self._oldest()
 
     def _start(self, job: Callable[[], _Result], size: int, threads: int) -> None:
+        from concurrent.futures import Future  # It is slow to import, and one frame needs none.
+
         future: Future[_Result] = Future()
         self._pending.append((future, size))
         self._held += size

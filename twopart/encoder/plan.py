@@ -1,7 +1,6 @@
 """A plan says which transforms and model to try. Fitted to a stream, it has a cost."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +8,7 @@ from twopart.container.pipeline import Pipeline, Sides
 from twopart.encoder.layout import Layout
 from twopart.encoder.price import Cost, Effort, sent
 from twopart.entropy.columns import ColumnWriter
+from twopart.immutable import value_type
 from twopart.stream import Stream
 from twopart.transforms.base import Transform
 
@@ -116,7 +116,7 @@ def _apply(
     return Step(transform, side, streams, bits, cost, again)
 
 
-@dataclass(frozen=True)
+@value_type
 class Then:
     """The plan of a transform, and then a plan for each stream that it hands on."""
 

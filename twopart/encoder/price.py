@@ -1,18 +1,18 @@
 """The one cost by which everything is chosen: part one + part two + λ · decoding time."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar, cast
 
 from twopart.container.pipeline import Stage, read_stage, write_stage
 from twopart.encoder import constants
 from twopart.entropy.columns import ColumnReader, ColumnWriter
+from twopart.immutable import value_type
 from twopart.stream import Element
 
 _Stage = TypeVar("_Stage", bound=Stage)
 
 
-@dataclass(frozen=True)
+@value_type
 class Cost:
     bits: float = 0.0
     """Of both parts."""

@@ -1,7 +1,6 @@
 """Fits one pipeline to many records, by the same search as for a segment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,11 +15,12 @@ from twopart.encoder.price import Effort
 from twopart.encoder.race import race
 from twopart.encoder.ranking import PRICE, on_whole
 from twopart.encoder.span import Span
+from twopart.immutable import immutable
 from twopart.jit.kernel import ConstU8
 from twopart.stream import Stream
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class _Records(Span):
     """Records of `size` bytes, end to end."""
 

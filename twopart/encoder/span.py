@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from twopart.encoder.detect.layouts import confirmed, covers, detect_layouts, hi
 from twopart.encoder.detect.repeats import Repeats, novelty
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Layout
+from twopart.immutable import immutable
 from twopart.jit.kernel import ConstU8
 from twopart.stream import BYTE, Stream
 
@@ -23,7 +24,7 @@ def _windows(budget: int) -> int:
     return max(math.isqrt(budget // constants.WINDOW_BYTES), 1) * constants.FEWEST_WINDOWS
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Span:
     """Bytes `first` to `stop` of a frame, which is at `origin` in its file."""
 

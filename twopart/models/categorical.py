@@ -7,7 +7,6 @@ split is numbered by the first symbol of its upper half.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,6 +24,7 @@ from twopart.entropy.range_coder import (
     resume_writing,
     take_bit,
 )
+from twopart.immutable import value_type
 from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, kernel
 from twopart.jit.words import at, choose, put
 from twopart.models.bernoulli.model import Bin, quantizer_for
@@ -81,7 +81,7 @@ def _tosses(below: list[int], first: int, middle: int, stop: int) -> tuple[int, 
     return below[stop] - below[middle], below[stop] - below[first]
 
 
-@dataclass(frozen=True)
+@value_type
 class Categorical:
     """Part one, but for the alphabet's values."""
 

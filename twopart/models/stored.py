@@ -1,19 +1,19 @@
 """The model under which every bit costs one bit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from twopart.entropy.fields import Piece
 from twopart.entropy.gaps import count_ones
 from twopart.errors import CorruptDataError
+from twopart.immutable import value_type
 from twopart.models.base import Account, Body, Model
 from twopart.stream import Element, Stream
 from twopart.theory.ledger import Ledger
 
 
-@dataclass(frozen=True)
+@value_type
 class Stored(Model):
     def encode(self, stream: Stream) -> list[Body]:
         return [[row] for row in stream.data]

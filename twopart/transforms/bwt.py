@@ -6,11 +6,11 @@ is sent for every 2^s-th suffix, and all those chains are followed at once.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
+from twopart.immutable import immutable
 from twopart.jit.kernel import I32, I64, U8, U32, ConstU8, Word, inline, kernel
 from twopart.jit.words import ONES, at, i64, load_word, put, store_word, trailing_zeros, u64
 from twopart.stream import BYTE, Element, Stream
@@ -112,7 +112,7 @@ def _inverse(
             put(out, (chain << spacing) + step, byte)
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class BlockSort(Transform[I64 | None]):
     """Its side information is the row where each chain starts."""
 

@@ -1,7 +1,6 @@
 """Reads bytes as elements of another width. Bytes left over at either end are side information."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple, Self
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable
 from twopart.jit.kernel import I32, U8, ConstU8, kernel
 from twopart.jit.words import at, put
 from twopart.stream import Element, Stream
@@ -49,7 +49,7 @@ class LooseBytes(NamedTuple):
 _NONE = LooseBytes(np.empty(0, np.uint8), np.empty(0, np.uint8))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Elements(Transform[LooseBytes | None]):
     element: Element
     row: int = 0

@@ -5,13 +5,13 @@ fixed point it is. The unit is the last place of the largest floats, so those le
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
+from twopart.immutable import value_type
 from twopart.jit.kernel import (
     U8,
     ConstU8,
@@ -126,7 +126,7 @@ class Sizes(NamedTuple):
     """The bytes left over."""
 
 
-@dataclass(frozen=True)
+@value_type
 class FixedPoint(Transform[Sizes]):
     NAME = "fixed point"
     SUITS_RECORDS = False

@@ -3,7 +3,6 @@ floats, or floats held in wider ones. Whatever is not on the grid is listed, so 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
+from twopart.immutable import value_type
 from twopart.jit.kernel import I64, U64
 from twopart.stream import Element, Stream
 from twopart.transforms import grids
@@ -88,7 +88,7 @@ class Side(NamedTuple):
     """Places whose element is not that of their index."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Lattice(Transform[Side | None]):
     NAME = "lattice"
 

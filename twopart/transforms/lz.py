@@ -1,12 +1,12 @@
 """LZ77 matches, sent as side information. The bytes left over, the literals, are handed on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable, value_type
 from twopart.jit.kernel import I64, U8, ConstU8, inline, kernel
 from twopart.jit.words import at, load_word, put, store_word
 from twopart.stream import BYTE, Element, Stream
@@ -80,7 +80,7 @@ def _class_of(values: I64) -> I64:
     return np.minimum(values, 2)
 
 
-@dataclass(frozen=True)
+@value_type
 class Matches:
     literal_lengths: I64
     """Before each match."""
@@ -114,7 +114,7 @@ class Matches:
         return matches
 
 
-@dataclass(frozen=True)
+@value_type
 class Parse:
     """The matches in a stream of `size` bytes."""
 
@@ -126,7 +126,7 @@ class Parse:
         return self.size - int(self.matches.lengths.sum())
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class LZ(Transform[Parse]):
     NAME = "copies"
     SUITS_RECORDS = False

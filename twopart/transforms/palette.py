@@ -1,7 +1,6 @@
 """Replaces each element by its rank among the distinct values, in as few bits as will do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable
 from twopart.jit.hash_table import empty_slots, slot_of
 from twopart.jit.kernel import (
     I32,
@@ -69,7 +69,7 @@ def look_up(indices: ConstVaried, table: ConstVaried, out: Varied) -> None:
         put(out, place, at(table, min(i64(at(indices, place)), len(table) - 1)))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Palette(Transform[None]):
     NAME = "palette"
 

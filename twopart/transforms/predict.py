@@ -5,13 +5,13 @@ elements at the other lags. So a constant region is predicted exactly, whatever 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter, unzigzag, zigzag
+from twopart.immutable import immutable
 from twopart.jit.kernel import I64, U64, Word, inline, kernel
 from twopart.jit.vectors import load, splat, store
 from twopart.jit.words import ONES, ZERO, at, i64, put, u64
@@ -111,7 +111,7 @@ def _run(
             here += _BLOCK
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Predictor(Transform[None]):
     NAME = "prediction"
 

@@ -1,12 +1,12 @@
 """Brings another axis of an array to the front."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
+from twopart.immutable import immutable
 from twopart.jit.kernel import UNSIGNED, ConstVaried, Varied, kernel_for
 from twopart.jit.words import at, put
 from twopart.stream import Element, Stream
@@ -33,7 +33,7 @@ def _transpose(source: ConstVaried, rows: int, columns: int, tile: Varied, out: 
                     put(out, (left + x) * rows + top + y, at(tile, _TILE * y + x))
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Transpose(Transform[None]):
     """From the shape (any, `axis`, `block`) to (`axis`, any, `block`). What is left over stays."""
 

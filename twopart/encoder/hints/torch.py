@@ -2,7 +2,6 @@
 
 import io
 import math
-import pickletools
 from typing import Any
 
 import numpy as np
@@ -39,6 +38,8 @@ def _storage(fields: list[Any], shape: tuple[Any, ...]) -> Storages:
 
 def storages(pickled: ConstU8) -> Storages:
     """A tensor is its storage's class, key, device and length; BINPERSID; an offset; its shape."""
+    import pickletools
+
     found: Storages = {}
     memo: dict[Any, Any] = {}
     values: list[Any] = []

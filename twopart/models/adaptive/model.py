@@ -1,7 +1,6 @@
 """The adaptive model's part one, which is only the number of bits that a byte uses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Piece, within
 from twopart.errors import CorruptDataError
+from twopart.immutable import value_type
 from twopart.models.adaptive import coder
 from twopart.models.base import Account, Body, Model
 from twopart.stream import Element, Stream
@@ -18,7 +18,7 @@ LONGEST = 1 << 20
 """Bytes. A decoder takes some hundred nanoseconds over each."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Adaptive(Model):
     width: int
     """The bits above these are zeros, and are not coded."""

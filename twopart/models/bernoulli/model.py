@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Self
@@ -14,6 +14,7 @@ from twopart.entropy.fields import Cursor, Piece
 from twopart.entropy.gaps import count_ones
 from twopart.entropy.range_coder import Reader, Writer
 from twopart.errors import CorruptDataError
+from twopart.immutable import value_type
 from twopart.jit.kernel import U8, ConstU8
 from twopart.models.base import Account, Body, Model
 from twopart.models.bernoulli import laned
@@ -34,7 +35,7 @@ def quantizer_for(n_bits: int, bins: int | None, name: str | None) -> Quantizer:
     return Quantizer(name or "uniform", bins or default_bins(n_bits))
 
 
-@dataclass(frozen=True)
+@value_type
 class Bin:
     """Part one."""
 
@@ -104,7 +105,7 @@ def read_codeword(pieces: Iterable[ConstU8], n_bits: int, quantizer: Quantizer) 
     reader.finish()
 
 
-@dataclass(frozen=True)
+@value_type
 class Bernoulli(Model):
     """Its bin index opens each body, so that one stream is the bare codeword of the theory."""
 

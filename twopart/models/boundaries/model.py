@@ -1,7 +1,6 @@
 """Part one of the boundary model: the size of a slice, and a tree for each kind of decision."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from twopart.entropy.fields import Cursor, Piece, within
 from twopart.entropy.probability_table import MODELLED
 from twopart.entropy.range_coder import Writer, padded, pause_writing, put_bit, resume_writing
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable
 from twopart.jit.kernel import F64, I64, U8, U64, kernel
 from twopart.jit.words import ZERO, at, extract_bits, i64, put
 from twopart.models.base import Account, Body, Model
@@ -66,7 +66,7 @@ def decisions_of(stream: Stream, width: int, height: int) -> Iterator[U64 | None
         yield Volume.of(voxels, width, height).decisions() if stream.length >= width else None
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Boundaries(Model):
     width: int
     height: int

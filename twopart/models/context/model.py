@@ -1,7 +1,7 @@
 """A forest of context trees, and whether its part two runs on lanes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -13,6 +13,7 @@ from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, Piece
 from twopart.entropy.lane_contexts import MAX_LANES
 from twopart.entropy.probability_table import FAIR, ZEROS, distance_of
+from twopart.immutable import immutable
 from twopart.jit.groups import GROUP
 from twopart.jit.kernel import U64
 from twopart.models.base import Account, Body, Model
@@ -26,7 +27,7 @@ _BATCH_BITS = 1 << 22
 """Records share a bit string, and a kernel call, up to this length."""
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class ContextModel(Model):
     forest: Forest
     lanes: int = 0

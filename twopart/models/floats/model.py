@@ -1,7 +1,6 @@
 """Tables of tokens; and a body of blocks, and then rANS on lanes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from twopart.entropy.fields import Piece
 from twopart.entropy.rans_lanes import PRECISION
 from twopart.entropy.token_tables import FILL, MAX_PAIRS, TOKENS
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable
 from twopart.jit.kernel import I32, I64, U32
 from twopart.jit.scratch import borrowed
 from twopart.models.base import Account, Body, Model
@@ -47,7 +47,7 @@ def token_counts(
     return counts
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Floats(Model):
     raw_bits: int
     """The bits of a float below its head."""

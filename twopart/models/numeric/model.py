@@ -1,7 +1,7 @@
 """A predictor, a scale and tables of tokens; and a body of rANS on lanes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Piece
 from twopart.entropy.rans_lanes import PRECISION
 from twopart.entropy.token_tables import TOKENS, lengths_of
+from twopart.immutable import immutable
 from twopart.jit.groups import GROUP, TILE
 from twopart.jit.scratch import borrowed
 from twopart.models.base import Account, Body, Model
@@ -22,7 +23,7 @@ from twopart.theory.ledger import Ledger
 from twopart.wording import counted
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Numeric(Model):
     scan: Scan
     tables: Tables

@@ -1,6 +1,6 @@
 """What an element is expected to be, and how far off that is likely to be."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter, unzigzag, zigzag
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable
 from twopart.jit.kernel import I64
 from twopart.models.numeric.step import BUCKETS, FLAGS, SCALE_TAPS
 from twopart.stream import MAX_CHANNELS
@@ -20,7 +21,7 @@ MAX_GAIN = 6
 MAX_MEMORY = 6
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Linear:
     """x at the first lag + (bias + Σ weight · (x at its lag − start)) / 2^fraction_bits."""
 

@@ -1,7 +1,6 @@
 """Everything in a numeric model but its tables: what turns elements into residuals and contexts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.token_tables import TOKENS
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable
 from twopart.jit.groups import GROUP, TILE
 from twopart.jit.kernel import I32, I64, U16, U64, ConstU8
 from twopart.jit.scratch import borrowed
@@ -63,7 +63,7 @@ class Counts(NamedTuple):
     by_token: I32
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Scan:
     element: Element
     lanes: int

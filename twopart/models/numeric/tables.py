@@ -1,6 +1,5 @@
 """The context tree, and for each of its leaves a table of tokens."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -9,6 +8,7 @@ import numpy as np
 from twopart.entropy import token_tables
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
+from twopart.immutable import immutable
 from twopart.jit.kernel import I64, U8, U32, brief_kernel, inline
 from twopart.jit.words import trailing_zeros
 from twopart.models.numeric.step import BUCKETS, FLAGS
@@ -58,7 +58,7 @@ def _expand(tree: I64, stack: I64, contexts: U8) -> bool:
     return not height
 
 
-@dataclass(frozen=True, eq=False)
+@immutable
 class Tables:
     tree: I64
     """In preorder, with the branch for no first."""

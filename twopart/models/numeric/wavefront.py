@@ -8,12 +8,13 @@ A *history* holds what the lanes have coded, a step at a time. Each neighbour of
 then one load, at a fixed offset. The first group is repeated after the last, for loads that wrap.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from twopart.immutable import value_type
 from twopart.jit.groups import GROUP, TILE, load_row, read_elements, transpose, write_elements
 from twopart.jit.kernel import I64, U64, ConstU8, Varied, brief_kernel, inline
 from twopart.jit.vectors import store
@@ -70,7 +71,7 @@ def _locate(settings: Settings, lags: I64, steps: int, offsets: I64) -> int:
     return max(depth, slack) if s.skew else depth
 
 
-@dataclass(frozen=True)
+@value_type
 class Wavefront:
     length: int
     lanes: int
