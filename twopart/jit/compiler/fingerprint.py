@@ -19,7 +19,7 @@ import xxhash
 from twopart.jit.deferred import Inline, Operation
 from twopart.jit.kernel import Variant
 
-_SCALARS = (type(None), type(...), int, float, str, bytes, np.generic, np.dtype)
+_SCALARS = (type(None), type(...), slice, int, float, str, bytes, np.generic, np.dtype)
 
 
 def digest(*parts: object) -> str:
