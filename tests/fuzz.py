@@ -85,7 +85,9 @@ def some_recipe(rng, record=False):
     elif rng.random() < 0.5:
         recipe.run_lags = pick(rng, 1, 2, 4, 64)
     if not recipe.lanes and recipe.model == "context":
-        recipe.model = pick(rng, "context", "context", "context", "stored", "bernoulli", "adaptive")
+        recipe.model = pick(
+            rng, "context", "context", "context", "stored", "bernoulli", "adaptive", "lzma"
+        )
     recipe.size = -(-count * width // 8)
     if recipe.size > MAX_SIZE // 4:
         raise Unfit

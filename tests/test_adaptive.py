@@ -9,6 +9,7 @@ import pytest
 import reference
 from forge.files import file_of
 from forge.payloads import Piece, adaptive
+from mixtures import log, prose
 
 import twopart
 from twopart.container.pipeline import Pipeline
@@ -67,11 +68,12 @@ def test_what_suits_another_model_still_gets_it():
     assert len(twopart.compress(tosses)) < 8000 * 0.722 / 8 + 60
 
 
-def test_only_a_short_file_is_given_so_slow_a_model():
+def test_its_price_alone_decides_where_so_slow_a_model_is_used():
     assert twopart.analyze(PROSE[: 1 << 16]).model == "adaptive"
-    assert twopart.analyze(PROSE[:70_000]).model == "context"
-    assert twopart.analyze(PROSE[:70_000], effort=3).model == "adaptive"
-    assert twopart.analyze(PROSE[:70_000], frame_size=1 << 16).segments[1].model == "context"
+    lines = log(np.random.default_rng(0), 317_000).tobytes()
+    assert len(twopart.compress(lines)) < 1.15 * len(twopart.compress(lines, effort=3))
+    words = prose(np.random.default_rng(0), 1 << 20).tobytes()[: 1 << 20]
+    assert twopart.analyze(words).model != "adaptive"
 
 
 def test_it_declines_what_it_cannot_code():

@@ -8,6 +8,7 @@ import pytest
 
 import twopart
 from twopart.container.reader import frames
+from twopart.encoder.families import trees
 from twopart.entropy.fields import Cursor
 from twopart.models.context.forest import Forest
 from twopart.models.numeric.predictor import Linear
@@ -30,8 +31,10 @@ def checked(data, **options):
     blob, ledger = twopart.compress(data, **options), twopart.analyze(data, **options)
     assert twopart.decompress(blob) == (data if isinstance(data, bytes) else data.tobytes())
     assert ledger.total_bits == 8 * len(blob)
-    assert ledger.body_bits <= 1.01 * ledger.ideal_body_bits + 128 * ledger.frames
-    assert ledger.body_bits >= 0.99 * ledger.ideal_body_bits - 128 * ledger.frames
+    assert (ledger.ideal_body_bits is None) == any(own.model == "lzma" for own in ledger.segments)
+    if ledger.ideal_body_bits is not None:
+        assert ledger.body_bits <= 1.01 * ledger.ideal_body_bits + 128 * ledger.frames
+        assert ledger.body_bits >= 0.99 * ledger.ideal_body_bits - 128 * ledger.frames
     assert sum(ledger.transforms.values()) <= ledger.header_bits
     return ledger
 
@@ -158,6 +161,7 @@ def test_a_stored_plane_is_coded_at_a_half_whatever_bin_it_was_given(monkeypatch
         return np.ones_like(totals), (2 * ones > totals).astype(np.int64)
 
     monkeypatch.setattr("twopart.encoder.fit.context.levels._quantised", two_bins)
+    monkeypatch.setattr("twopart.encoder.search.WITH_CONTEXT", (trees.FAMILY,))
     assert (
         "stored"
         in checked(

@@ -144,16 +144,3 @@ def test_hints_are_bounded():
     assert len(hints_of(headers.netcdf(*[SHORTS[:1]] * 500))) == constants.SMALL_ARRAYS
     assert not hints_of(headers.netcdf(*[SHORTS[:1, :1, :2]] * 9000))
     assert not hints_of(headers.tar(*[b""] * constants.HEADERS, headers.nifti(LARGE)))
-
-
-def test_a_second_fit_is_kept_only_if_it_gains(monkeypatch):
-    monkeypatch.setattr(constants, "WORTH_A_SECOND_FIT", 8)
-    """Blurred noise has a long memory, and changes of loudness mislead a fit on few strips."""
-    rng = np.random.default_rng(0)
-    noise = rng.normal(size=(300, 1000)) * 10 ** rng.uniform(1, 3, (300, 1))
-    sound = np.convolve(noise.ravel(), np.hanning(7))
-    arrays = sound.astype(np.int16), field("<i2", 500, 500)
-    twice = [len(twopart.compress(own)) for own in arrays]
-    monkeypatch.setattr(constants, "WORTH_A_SECOND_FIT", 1 << 30)
-    once = [len(twopart.compress(own)) for own in arrays]
-    assert twice[0] < once[0] and twice[1] <= once[1]

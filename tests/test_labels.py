@@ -45,7 +45,7 @@ def test_any_dtype_costs_little_more_than_its_labels(dtype, usual):
 
 def test_it_is_much_smaller_than_trees(usual, monkeypatch):
     monkeypatch.setattr("twopart.encoder.span.label_layout", lambda *_: None)
-    assert usual < 0.7 * size(VOLUME, "context")
+    assert usual < 0.7 * len(twopart.compress(VOLUME))
 
 
 def test_the_body_is_within_two_bits_of_its_ideal():
@@ -116,7 +116,7 @@ def test_print_and_copies_are_left_to_other_models():
     once = cells((100, 600), 150)
     panned = np.stack([np.roll(once, 7 * step, 1) for step in range(12)])
     for copies in (np.tile(once, (12, 1)), np.tile(once, (1, 12)), panned):
-        assert len(twopart.compress(copies)) < 6 * size(once)
+        assert len(twopart.compress(copies)) < 4 * size(once)
 
 
 def test_maps_on_a_short_last_axis_are_not_one_colour():

@@ -238,7 +238,7 @@ def test_a_model_with_a_broken_tree_does_not_load():
 @pytest.mark.parametrize(
     ("blob", "what"),
     [
-        (b"\x892P\x30", "format version 3"),
+        (b"\x892P\x40", "format version 4"),
         (segment(b"", kind=5), "a segment of kind 5"),
         (segment(columns([2 * 40 + 1])), "transform 40"),
         (segment(columns([1], [3, 0], [0], [2 * 40])), "model 40"),

@@ -84,7 +84,7 @@ def test_matches(name, bits_a_literal, cycle):
 
 @pytest.mark.parametrize(
     ("data", "transform"),
-    [(prose(300_000), "block sort"), (CASES["noise"] * 16, "copies")],
+    [(prose(1_100_000), "block sort"), (CASES["noise"] * 16, "copies")],
     ids=["prose", "repeated noise"],
 )
 def test_repeats_are_paid_for_in_part_one(data, transform):

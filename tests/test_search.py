@@ -1,18 +1,39 @@
 """The search has no cliffs: properties over seeded mixtures, and inputs that invite one."""
 
 import io
+import lzma
+import platform
+import sqlite3
+import subprocess
+import sys
 import threading
 import zlib
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
+import reference
 import zstandard
-from mixtures import KINDS, SAMPLES, log, noise, npy, photograph, pick, prose, signal, some_bytes
+from mixtures import (
+    KINDS,
+    SAMPLES,
+    labels,
+    log,
+    noise,
+    npy,
+    photograph,
+    pick,
+    prose,
+    signal,
+    some_bytes,
+    timestamps,
+)
 from shapes import field
 
 import twopart
-from twopart.encoder import constants, propose, reuse, segment, select
-from twopart.encoder.price import Cost, Effort
+from benchmarks.regret import regret
+from twopart.encoder import reuse, segment
 
 SEEDS = range(24)
 
@@ -44,11 +65,9 @@ def test_never_much_longer_than_zstd_or_gzip(kind, length):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_joined_inputs_cost_little_more_than_apart(seed):
     rng = np.random.default_rng(seed)
-    (one, first), (other, second) = some_bytes(rng), some_bytes(rng)
+    (_, first), (_, second) = some_bytes(rng), some_bytes(rng)
     joined, bound = size(first + second), 1.03 * (size(first) + size(second)) + 256
     assert joined <= 1.01 * everyday(first + second)
-    if "log" in (one, other) and bound < joined < 1.1 * bound:
-        pytest.xfail("a log's large trees vary by up to 10% with the sample they are grown on")
     assert joined <= bound
 
 
@@ -78,8 +97,7 @@ def test_a_dtype_shape_or_header_does_no_harm(seed):
 def test_eight_more_bytes_change_little(kind, length):
     data = made(kind, length + 8)
     shorter, longer = sorted((size(data[:length]), size(data)))
-    # Past 64 KiB a text gives up the adaptive model, for one that decodes several times as fast.
-    assert longer < (1.25 if length == 1 << 16 and kind in (prose, log) else 1.1) * shorter
+    assert longer < 1.1 * shorter
 
 
 @each_kind
@@ -169,41 +187,80 @@ def test_the_search_gives_up_on_cuts_between_many_small_arrays(monkeypatch):
     assert 0 < len(tried) < 5
 
 
-def test_the_search_goes_on_if_none_of_the_likeliest_trees_applies(monkeypatch):
-    array = (field((40, 300)) * 99).astype("<i2")
-    usual = size(array)
-    monkeypatch.setattr(propose, "likeliest_trees", lambda *_: [])
-    assert size(array) < 1.05 * usual
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_choice_is_nearly_the_best_of_all_candidates(seed):
+    rng = np.random.default_rng(seed)
+    assert regret(pick(rng, *KINDS)(rng, int(rng.integers(10_000, 150_000)))) < 1.06
 
 
-def surcharge(size, frame_size, pace):
-    """The price of decoding time, over what it would be with no impatience."""
-    cost, effort = Cost(4.0 * size, pace * constants.SLUGGISH * size), Effort.of(2, frame_size)
-    return (
-        (effort.price(cost, size) - cost.bits)
-        / cost.nanoseconds
-        / effort.time_price(cost.bits, size)
+def database(rng):
+    with closing(sqlite3.connect(":memory:")) as connection:
+        names = made(prose, 20_000).split()
+        rows = [
+            (int(rng.integers(500)), names[rank % len(names)], rank / 100)
+            for rank in rng.zipf(1.3, 9000).tolist()
+        ]
+        connection.execute("create table sales (id integer primary key, shop, item, price)")
+        connection.execute("create index by_item on sales (item)")
+        connection.executemany("insert into sales values (null, ?, ?, ?)", rows)
+        return connection.serialize()
+
+
+def machine_code(rng):
+    return Path(np.random._generator.__file__).read_bytes()[:400_000]
+
+
+@pytest.mark.parametrize("kind", [database, machine_code, *KINDS], ids=lambda kind: kind.__name__)
+def test_never_much_longer_than_xz(kind):
+    data = made(kind, 200_000) if kind in KINDS else kind(np.random.default_rng(0))
+    assert size(data) <= 1.02 * len(lzma.compress(data))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the filter is for x86")
+def test_machine_code_gains_from_the_branch_filter_and_has_no_ideal_length():
+    data = machine_code(None)
+    ledger = twopart.analyze(data)
+    assert ledger.total_bits // 8 < 0.99 * len(lzma.compress(data))
+    assert ledger.ideal_body_bits is None and "no ideal length" in str(ledger)
+    assert reference.read_files(twopart.compress(data, effort=1)) == data
+
+
+@pytest.mark.parametrize(
+    "kind", [signal, photograph, timestamps, labels], ids=lambda kind: kind.__name__
+)
+def test_a_chunk_of_an_array_is_not_offered_to_slower_families(kind):
+    """Those are imported only when they are tried."""
+    program = (
+        "import sys, numpy as np, mixtures, twopart\n"
+        f"twopart.compress(mixtures.{kind.__name__}(np.random.default_rng(0), 1 << 18))\n"
+        "print(*sys.modules)"
     )
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=Path(__file__).parent, text=True
+    )
+    slower = "context.model", "block_sort", "lzma", "matches"
+    assert not {f"twopart.encoder.fit.{name}" for name in slower} & set(loaded.split())
 
 
-def test_a_slow_pace_costs_gradually_more_as_the_input_grows():
-    sizes = range(10_000, 2 * constants.FELT_BYTES, 10_000)
-    assert [surcharge(own, own, 1) for own in sizes] == pytest.approx([1] * len(sizes))
-    slow = [surcharge(own, own, 2) for own in sizes]
-    assert (slow[0], slow[-1]) == pytest.approx((1, 1 + constants.IMPATIENCE / 2))
-    assert np.abs(np.diff(slow)).max() < 0.15
+def test_a_near_tie_on_a_sample_is_settled_on_the_whole():
+    rng = np.random.default_rng(0)
+    for seed in range(6):
+        picture = photograph(np.random.default_rng(seed), 400_000)
+        top, left = rng.integers(40, size=2)
+        assert regret(np.ascontiguousarray(picture[top:, left:])) < 1.02
 
 
-def test_a_short_segment_of_a_large_frame_pays_for_a_slow_pace_in_full():
-    large = constants.FELT_BYTES
-    assert surcharge(10_000, large, 2) == pytest.approx(surcharge(large, large, 2))
+def test_a_palette_that_suits_the_sample_and_not_the_rest_gives_way():
+    rng = np.random.default_rng(0)
+    values = rng.choice(rng.integers(1 << 31, size=50), 300_000).astype("<u4")
+    values[5000:36_000] = rng.integers(1 << 31, size=31_000)
+    values[-100_000:-50_000] = rng.integers(1 << 31, size=50_000)
+    assert size(values) < 1.02 * len(lzma.compress(values.tobytes()))
 
 
-def test_trees_do_not_race_where_a_block_sort_is_far_ahead(monkeypatch):
-    text, raced, race = prose(np.random.default_rng(0), 200_000), [], select.race
-    monkeypatch.setattr(select, "race", lambda *given: raced.append(given) or race(*given))
-    usual = size(text)
-    assert not raced
-    monkeypatch.setattr(constants, "SORT_LEAD", 1)
-    assert usual <= 1.003 * size(text)
-    assert raced
+def test_a_long_signal_is_fitted_on_more_points():
+    """Blurred noise has a long memory, and changes of loudness mislead a fit on few strips."""
+    rng = np.random.default_rng(0)
+    noise = rng.normal(size=(1600, 1000)) * 10 ** rng.uniform(1, 3, (1600, 1))
+    sound = np.convolve(noise.ravel(), np.hanning(7)).astype(np.int16)
+    assert size(sound) < 0.99 * sum(size(part) for part in np.array_split(sound, 16))

@@ -4,10 +4,12 @@ Python compiles six methods for a frozen dataclass, which takes half a milliseco
 Here it compiles only `__init__`, and instances are quicker to make too.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, Generic, TypeVar, cast, dataclass_transform
 
+_Value = TypeVar("_Value")
 _Class = TypeVar("_Class", bound=type[Any])
 
 
@@ -33,3 +35,19 @@ def value_type(cls: _Class) -> _Class:
     members.__eq__ = lambda self, other: type(other) is type(self) and key(self) == key(other)
     members.__hash__ = lambda self: hash(key(self))
     return cls
+
+
+class cached(Generic[_Value]):
+    """`functools.cached_property`, less the lock that Python 3.11 shares between all instances.
+
+    That lock would let only one thread at a time run the kernels behind a property.
+    """
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, _: type | None = None) -> _Value:
+        if instance is None:
+            return cast(_Value, self)
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value

@@ -50,7 +50,8 @@ class _File:
     @property
     def body_excess(self) -> float:
         """The percentage by which the body, less 16 bytes, is longer than its ideal."""
-        ideal = self.ledger.ideal_body_bits
+        if (ideal := self.ledger.ideal_body_bits) is None:
+            return 0.0  # LZMA has none.
         return 100 * max(self.ledger.body_bits - 128 - ideal, 0) / max(ideal, 1)
 
 

@@ -23,6 +23,7 @@ from twopart.models.boundaries.model import Boundaries, decisions_of
 from twopart.models.context import body
 from twopart.models.context.model import ContextModel
 from twopart.models.floats.model import Floats
+from twopart.models.lzma import Lzma
 from twopart.models.stored import Stored
 from twopart.stream import BYTE, Element, Order, Stream
 from twopart.theory.lengths import ideal_body_bits
@@ -200,6 +201,8 @@ def _pipeline_for(rng, recipe, stages, elements):
     if recipe.model == "adaptive" and elements.shape[1] == 8:
         used = int(np.packbits(elements).max(initial=1)).bit_length()
         return Pipeline.chain(*stages, Adaptive(pick(rng, max(used, 1), 8)))
+    if recipe.model == "lzma" and elements.shape[1] == 8:
+        return Pipeline.chain(*stages, Lzma(pick(rng, False, True)))
     if recipe.model != "context":
         model = Stored() if recipe.model == "stored" else bernoulli.Bernoulli(pick(rng, 0, 1))
         return Pipeline.chain(*stages, model)

@@ -18,11 +18,11 @@ class Header:
 
     def __init__(self, fields):
         self.version, self.form = divmod(fields.integer(1), 16)
-        has_base = self.version == 2 and self.form >= 8
+        has_base = self.version >= 2 and self.form >= 8
         self.form -= 8 * has_base
         require(
-            self.version in (1, 2) and self.form <= 3,
-            "the version is 1 or 2, and the form is 0 to 3",
+            self.version in (1, 2, 3) and self.form <= 3,
+            "the version is 1 to 3, and the form is 0 to 3",
         )
         saw(f"form {self.form}")
         self.dtype = self.shape = None

@@ -11,6 +11,7 @@ from .exact import Stream, column
 from .floats import Floats
 from .hypothesis import Hypothesis
 from .lattice import FixedPoint, Lattice
+from .lzma_model import Lzma
 from .numeric import Numeric
 from .part_two import read_part_two
 from .transforms import (
@@ -168,7 +169,7 @@ class Transpose(Stage):
 
 TAGS = {
     **{0: Stored, 2: Context, 4: Bernoulli, 6: Numeric, 8: Boundaries, 10: Floats},
-    12: Adaptive,
+    **{12: Adaptive, 14: Lzma},
     **{1: Elements, 3: Matches, 5: Palette, 7: Prediction, 9: BlockSort, 11: Lattice},
     **{13: FixedPoint, 15: Transpose},
 }

@@ -72,7 +72,7 @@ def read_record(model, data):
     if mode == STORED:
         packed = fields.rest()
         require(len(packed) == size, "a stored record has its length")
-    elif model.header.version == 2:
+    elif model.header.version >= 2:
         require(n, "a coded record is not empty")
         sides = model.hypothesis.read_sides(None, size)
         packed = model.hypothesis.decode(sides, fields.rest(), b"", n == model.usual_bits)

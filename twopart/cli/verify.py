@@ -60,6 +60,7 @@ def _decoding_faults(
 
 
 def _excess(ledger: Ledger) -> float:
+    assert ledger.ideal_body_bits is not None, "only textbook codes are held to the bound"
     return ledger.body_bits - ledger.ideal_body_bits
 
 

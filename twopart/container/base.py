@@ -1,12 +1,12 @@
 """A base: data that writer and reader both have, so that a file need only hold what differs."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import xxhash
 
 from twopart.errors import InputError
+from twopart.immutable import cached
 from twopart.jit.kernel import ConstU8
 
 DIGEST_BYTES = 16
@@ -40,7 +40,7 @@ class Base:
             digest.update(self.exactly(start, min(_PIECE, self.size - start)).data)
         return Fingerprint(self.size, digest.digest())
 
-    @cached_property
+    @cached
     def fingerprint(self) -> Fingerprint:
         return self._hashed()
 

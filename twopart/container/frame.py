@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from operator import add
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from twopart.container.part_one import Brought, Latest
 from twopart.container.segment import Ending, Packed, Segment
 from twopart.entropy.fields import Cursor, Piece, enough_memory, within
 from twopart.errors import CorruptDataError, LimitError
+from twopart.immutable import cached
 from twopart.jit.kernel import U8, ConstU8
 from twopart.options import MAX_FRAME_SIZE
 from twopart.theory.ledger import Ledger, SegmentLedger
@@ -123,7 +124,7 @@ class Frame:
         if opening := self.segments[0].brings:
             opening.extent = self.size + (self.start if self.last else 0)
 
-    @cached_property
+    @cached
     def n_bits(self) -> int:
         return sum(segment.n_bits for segment in self.segments)
 

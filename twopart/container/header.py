@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,11 +14,11 @@ import numpy as np
 from twopart.container.base import DIGEST_BYTES, Fingerprint
 from twopart.entropy.fields import Cursor, from_the_future, varint, within
 from twopart.errors import CorruptDataError, InputError
-from twopart.immutable import value_type
+from twopart.immutable import cached, value_type
 from twopart.jit.kernel import U8
 
 MAGIC = b"\x892P"
-VERSION = 2
+VERSION = 3
 MAX_RANK = 64
 _WITH_A_BASE = 8
 _MOST = 2**63 - 1
@@ -105,6 +105,12 @@ class Content:
 
     @classmethod
     def of_array(cls, dtype: np.dtype[Any], shape: tuple[int, ...]) -> "Content":
+        if dtype.kind in "biufcmM" and dtype.isbuiltin != 2 and not dtype.names:
+            return _of_plain_array(dtype.str, shape)
+        return cls._of_array(dtype, shape)
+
+    @classmethod
+    def _of_array(cls, dtype: np.dtype[Any], shape: tuple[int, ...]) -> "Content":
         if dtype.hasobject:
             raise InputError(f"dtype {dtype} holds Python objects, not values of a fixed size")
         try:
@@ -141,7 +147,7 @@ class Content:
         _check_extent(shape, getattr(content._known_dtype, "itemsize", 1))
         return content
 
-    @cached_property
+    @cached
     def _known_dtype(self) -> np.dtype[Any] | None:
         """None if it needs a package that has not been imported. Its bytes decode all the same."""
         try:
@@ -149,7 +155,7 @@ class Content:
         except _Unregistered:
             return None
 
-    @cached_property
+    @cached
     def dtype(self) -> np.dtype[Any]:
         if self._known_dtype is not None:
             return self._known_dtype
@@ -171,7 +177,7 @@ class Content:
             raise CorruptDataError("damaged: the bytes do not add up to the array's size")
         return np.ndarray(shape, self.dtype, output)
 
-    @cached_property
+    @cached
     def header(self) -> bytes:
         header = MAGIC + bytes([(self.version << 4) | self.form | _WITH_A_BASE * bool(self.base)])
         if self.form == Form.ARRAY:
@@ -179,11 +185,11 @@ class Content:
             header += b"".join(map(varint, (len(self.shape), *self.shape)))
         return header + varint(self.base.size) + self.base.digest if self.base else header
 
-    @cached_property
+    @cached
     def is_bool(self) -> bool:
         return self._known_dtype is not None and self._known_dtype.kind == "b"
 
-    @cached_property
+    @cached
     def n_bits(self) -> int | None:
         """The length that an array's frames must add up to, if its dtype is known."""
         if self.form != Form.ARRAY or self._known_dtype is None:
@@ -208,3 +214,9 @@ class Content:
         if self.is_verbatim:
             return packed
         return np.unpackbits(packed, count=n_bits) if self.is_bool else _REVERSED[packed]
+
+
+@lru_cache(maxsize=16)
+def _of_plain_array(dtype: str, shape: tuple[int, ...]) -> Content:
+    """The chunks of an array share it."""
+    return Content._of_array(np.dtype(dtype), shape)

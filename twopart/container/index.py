@@ -45,7 +45,8 @@ class Index:
     @classmethod
     def find(cls, cursor: Cursor, content: Content) -> "Index | None":
         """The index that ends the data, if it is sound and its frames start at the cursor."""
-        trailer, version = _TRAILERS[content.version], content.version
+        version = min(content.version, 2)  # Later versions have the same index.
+        trailer = _TRAILERS[version]
         end = cursor.tail(trailer.size + _CHECK)
         if not end or (room := end[1] - cursor.position - trailer.size - _CHECK) < 0:
             return None

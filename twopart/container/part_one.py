@@ -1,10 +1,10 @@
 """The limits on part one, and a pipeline that one segment brings and later ones reuse."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 from twopart.container.pipeline import Pipeline
 from twopart.entropy.columns import ColumnReader
+from twopart.immutable import cached
 from twopart.jit.kernel import ConstU8
 
 PIPELINE_VALUES_PER_BYTE = 16
@@ -36,7 +36,7 @@ class Brought:
         reader.limit_values("the number of values in a pipeline", most)
         return self._read(reader, costs)
 
-    @cached_property
+    @cached
     def pipeline(self) -> Pipeline:
         return self.read(ColumnReader(self._payload), {})
 

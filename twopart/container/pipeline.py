@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, cached_property
+from functools import cache
 from importlib import import_module
 from itertools import count
 from typing import Any, cast
@@ -12,7 +12,7 @@ from typing import Any, cast
 from twopart import models, transforms
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, Piece, from_the_future, varint, within
-from twopart.immutable import immutable
+from twopart.immutable import cached, immutable
 from twopart.models.base import Account, Body, Model
 from twopart.stream import BYTE, Element, Stream
 from twopart.transforms.base import Transform
@@ -101,16 +101,16 @@ class Pipeline:
         for stage in self.stages:
             write_stage(writer, stage)
 
-    @cached_property
+    @cached
     def stages(self) -> tuple[Stage, ...]:
         """In preorder."""
         return (self.stage, *(stage for branch in self.branches for stage in branch.stages))
 
-    @cached_property
+    @cached
     def transforms(self) -> list[Transform[Any]]:
         return [stage for stage in self.stages if isinstance(stage, Transform)]
 
-    @cached_property
+    @cached
     def models(self) -> list[Model]:
         return [stage for stage in self.stages if isinstance(stage, Model)]
 

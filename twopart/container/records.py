@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 import xxhash
@@ -14,6 +13,7 @@ from twopart.container.pipeline import Pipeline
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, enough_memory, varint
 from twopart.errors import CorruptDataError, LimitError
+from twopart.immutable import cached
 from twopart.jit.kernel import ConstU8
 from twopart.options import MAX_FRAME_SIZE
 from twopart.stream import BYTE, Stream
@@ -79,7 +79,7 @@ class SavedModel:
             raise CorruptDataError("damaged: the model's parts do not go together")
         self._pipelines = {Mode.USUAL: self.pipeline, Mode.RESIZED: self.pipeline.in_one_stream()}
 
-    @cached_property
+    @cached
     def unit(self) -> int:
         if self.content.form == Form.ARRAY:
             return self.n_bits // (*self.content.shape, 1)[0]

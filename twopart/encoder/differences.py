@@ -20,6 +20,11 @@ from twopart.jit.kernel import F64, ConstU8
 from twopart.options import Options
 from twopart.stream import Element
 
+_BASE_BLOCK = 1 << 14
+"""Bytes for which the base is used or not, on the evidence of a few strips."""
+_BASE_MARGINS = (0.5, 0.9)
+"""The most that a difference from the base may cost, over one from the element before: for bytes,
+whose contexts it spoils, and for wider numbers."""
 _XOR = Difference(0)
 _ANY = [
     _XOR,
@@ -65,7 +70,7 @@ def _worthwhile(alone: F64, based: F64, margin: float) -> Iterator[tuple[int, in
 def _extents(data: ConstU8, whole: Extent, base: Base, hint: Hint | None) -> Iterator[Extent]:
     """The parts of `whole` that gain. It starts on an element of the hint, if there is one."""
     ours, theirs = data[whole.first : whole.stop], whole.in_base(base)
-    blocks = max(len(ours) // constants.BASE_BLOCK, 1)
+    blocks = max(len(ours) // _BASE_BLOCK, 1)
     if len(ours) < _STRIP:
         return
     bounds = np.arange(blocks + 1) * len(ours) // blocks // 8 * 8
@@ -85,7 +90,7 @@ def _extents(data: ConstU8, whole: Extent, base: Base, hint: Hint | None) -> Ite
         floats = theirs[: len(ours) // 8 * 8].view(difference.dtype)
         difference = difference._replace(exponent_bits=exponent_bits(floats))
     bounds[-1] = len(ours) - len(ours) % max(difference.size, 1)
-    margin = constants.BASE_MARGINS[difference.size > 1]
+    margin = _BASE_MARGINS[difference.size > 1]
     for first, stop in _worthwhile(costs[:, 0].min(axis=0), np.minimum(plain, predicted), margin):
         a, b = int(bounds[first]), int(bounds[stop])
         yield Extent(whole.first + a, whole.first + b, whole.source + a, difference)

@@ -10,9 +10,9 @@ from twopart.encoder.handover import Handover
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.plan import Code
 from twopart.encoder.price import Effort
+from twopart.encoder.short_text import short_text_code
 from twopart.encoder.span import Span
 from twopart.encoder.symbols import SymbolLayout, Tosses, categorical
-from twopart.encoder.text_round import adaptive, is_short_text
 from twopart.jit.kernel import ConstU8
 from twopart.models.bernoulli.model import quantizer_for
 from twopart.options import Options
@@ -78,8 +78,8 @@ def _choices(
     whole: Span, effort: int, auto: bool, handover: Handover, threads: int | None
 ) -> list[list[tuple[Span, Code]]]:
     """Ways to code a frame, beside the plain models."""
-    if len(whole) and is_short_text(whole, level := Effort.of(max(effort, 2))):
-        return [[(whole, adaptive(whole, level)[0].fit.finish())]]
+    if code := short_text_code(whole, Effort.of(max(effort, 2))):
+        return [[(whole, code)]]
     has_tensors = any(hint.is_tensor for hint in whole.frame_hints)  # They have a quicker test.
     if not len(whole) or (auto and not has_tensors and whole.looks_independent):
         handover.hand_on(None)

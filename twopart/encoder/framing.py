@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from twopart.container.header import Content
-from twopart.encoder import constants
 from twopart.encoder.detect.labels import label_layout
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.symbols import SymbolLayout
 from twopart.jit.kernel import ConstU8
 from twopart.options import Options
+
+_FRAME_GROWTH = 4
+"""The most by which a frame of wide labels outgrows the usual size. Memory follows it."""
 
 
 def _in_slices(data: ConstU8, start: int, hints: Sequence[Hint], may_grow: bool) -> int:
@@ -25,7 +27,7 @@ def _in_slices(data: ConstU8, start: int, hints: Sequence[Hint], may_grow: bool)
         return 0
     size, head = layout.element.size, layout.head(start)
     area = size * layout.geometry.lags[0]
-    most = len(data) * min(size, constants.FRAME_GROWTH) if may_grow else len(data) - head
+    most = len(data) * min(size, _FRAME_GROWTH) if may_grow else len(data) - head
     if not (slices := most // area):
         return 0
     # Frames of one array are about alike in size, so that the last is not a slice or two.

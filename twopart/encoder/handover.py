@@ -13,6 +13,13 @@ from twopart.encoder import constants
 from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Code
 
+SHARING_BYTES = 64 << 10
+"""Frames share a pipeline only if they lie within one block of this size.
+
+Damage to the frame that holds a pipeline loses every frame that shares it. So larger frames each
+send their own, and for smaller ones, where that would cost much, the loss stays within the block.
+"""
+
 
 class Incumbent(NamedTuple):
     """The latest pipeline, and the range of data on which no search has beaten it."""
@@ -32,8 +39,12 @@ class Incumbent(NamedTuple):
 class Handover:
     """One frame's link in the chain. Leaving the `with` block always releases the next frame."""
 
-    def __init__(self, before: "Handover | None", may_share: bool = True) -> None:
+    def __init__(
+        self, before: "Handover | None", may_share: bool = True, is_last: bool = True
+    ) -> None:
         """Unless it `may_share`, a frame that keeps the pipeline before it sends that again."""
+        self.is_last = is_last
+        """Whether no frame follows."""
         self._incumbent: Future[Incumbent | None] = Future()
         self._sent: Future[Pipeline | None] = Future()
         self._incumbent_before = before._incumbent if before else None

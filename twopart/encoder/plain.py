@@ -15,6 +15,8 @@ from twopart.theory.quantizers import QUANTIZERS, Quantizer
 
 _SHORTFALL = 0.01
 """No Bernoulli body is further under its ideal length than this."""
+_LONGEST_HEADER = 10
+"""Of a segment, in bytes."""
 
 
 def stored(data: ConstU8, n_bits: int) -> Packed:
@@ -34,6 +36,10 @@ def shortest(
     data: ConstU8, n_bits: int, ones: int, on_lanes: bool, rival: list[Packed] | None
 ) -> list[Packed]:
     """`rival`, unless one plain segment is shorter. A code that cannot win is not written."""
+    if rival and 8 * sum(each.payload_size + _LONGEST_HEADER for each in rival) < entropy_bits(
+        ones, n_bits
+    ):
+        return rival
     best = min(filter(None, ([stored(data, n_bits)], rival)), key=size_of)
     bounds = {}
     for name in QUANTIZERS:

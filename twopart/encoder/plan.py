@@ -8,8 +8,7 @@ from twopart.container.pipeline import Pipeline, Sides
 from twopart.encoder.layout import Layout
 from twopart.encoder.price import Cost, Effort, sent
 from twopart.entropy.columns import ColumnWriter
-from twopart.immutable import value_type
-from twopart.stream import Stream
+from twopart.stream import Element, Stream
 from twopart.transforms.base import Transform
 
 
@@ -37,6 +36,11 @@ class Trial(NamedTuple):
     def is_whole(self) -> bool:
         return self.scale == 1
 
+    @property
+    def is_final(self) -> bool:
+        """Whether its fits may be finished."""
+        return self.scale == 1 and 2 * self.budget > self.effort.budget
+
     def time_price(self, bits: float) -> float:
         return self.effort.time_price(bits, self.size)
 
@@ -63,8 +67,11 @@ class Fit(Protocol):
         """Only the winner of a trial on the whole segment is finished."""
 
 
-Plan = Callable[[Stream, Trial], Fit | None]
-"""Gives None where it does not apply."""
+class Plan(Protocol):
+    def __call__(self, stream: Stream, trial: Trial, /) -> Fit | None:
+        """Gives None where it does not apply."""
+
+
 ChooseSide = Callable[[Stream, Trial], Any]
 
 
@@ -84,6 +91,17 @@ class Step(NamedTuple):
 Fitter = Callable[[Stream, Trial], Step | None]
 
 
+def fitter_for(
+    transform: Transform[Any],
+    nanoseconds: float,
+    element: Element,
+    choose_side: ChooseSide | None = None,
+    parse: bool = True,
+) -> Fitter:
+    """Applies a transform that takes `nanoseconds` an `element` to undo. See `sent` for `parse`."""
+    return partial(_apply, *sent(transform, element, parse), nanoseconds, choose_side)
+
+
 def applied(
     transform: Transform[Any],
     nanoseconds: float,
@@ -91,9 +109,9 @@ def applied(
     trial: Trial,
     choose_side: ChooseSide | None = None,
 ) -> Step | None:
-    """A freshly fitted transform, which takes `nanoseconds` an element to undo."""
-    transform, bits = sent(transform, stream.element, trial.is_whole)
-    return _apply(transform, bits, nanoseconds, choose_side, stream, trial)
+    return fitter_for(transform, nanoseconds, stream.element, choose_side, trial.is_whole)(
+        stream, trial
+    )
 
 
 def _apply(
@@ -116,8 +134,7 @@ def _apply(
     return Step(transform, side, streams, bits, cost, again)
 
 
-@value_type
-class Then:
+class Then(NamedTuple):
     """The plan of a transform, and then a plan for each stream that it hands on."""
 
     fit: Fitter
@@ -170,10 +187,24 @@ class _TransformFit(NamedTuple):
         )
 
 
+def steps_of(fit: Fit) -> list[Step]:
+    """The transforms that lead to the first model."""
+    return [fit.step, *steps_of(fit.branches[0])] if isinstance(fit, _TransformFit) else []
+
+
+def model_fit(fit: Fit) -> Fit:
+    """That of the model which takes the first stream."""
+    while isinstance(fit, _TransformFit):
+        fit = fit.branches[0]
+    return fit
+
+
 class Finished(NamedTuple):
     """A fit that needs no more work."""
 
     code: Code
+    unexplained: float = 1.0
+    """The share that a model with other contexts might save."""
 
     @property
     def cost(self) -> Cost:
@@ -191,3 +222,5 @@ class Candidate(NamedTuple):
     plan: Plan
     indices: Steps = ()
     """The fitters in the plan that turn elements into indices."""
+    needs_whole: bool = False
+    """Whether no excerpt can stand for the span, so that it is always priced on all of that."""

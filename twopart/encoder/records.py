@@ -1,23 +1,23 @@
 """Fits one pipeline to many records, by the same search as for a segment."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from twopart.container.header import Content
 from twopart.container.pipeline import Pipeline
 from twopart.encoder import constants, hints
-from twopart.encoder.first_round import first_round
-from twopart.encoder.label_round import label_round
+from twopart.encoder.families import FOR_RECORDS
 from twopart.encoder.layout import Layout
 from twopart.encoder.price import Effort
-from twopart.encoder.race import race
-from twopart.encoder.ranking import PRICE, on_whole
-from twopart.encoder.span import Span
-from twopart.immutable import immutable
+from twopart.encoder.select import select
+from twopart.encoder.span import EXCERPT_BYTES, Span
+from twopart.immutable import cached, immutable
 from twopart.jit.kernel import ConstU8
 from twopart.stream import Stream
+
+_PLACED_ELEMENTS = 4096
+"""Records up to this long are offered each element's place. More places cannot be learned."""
 
 
 @immutable
@@ -27,14 +27,17 @@ class _Records(Span):
     size: int
     ARE_RECORDS = True
 
-    @cached_property
+    @cached
     def stream(self) -> Stream:
         return Stream.of_bytes(self.data.reshape(-1, self.size))
 
     def excerpt(self, budget: int, layouts: Sequence[Layout]) -> Stream:
-        step = len(self) // (constants.EXCERPT_BYTES * budget)
+        step = len(self) // (EXCERPT_BYTES * budget)
         rows = self.stream.data[:: max(step, 1)]
-        return self.stream if step < 2 or len(rows) < 2 else Stream.of_bytes(rows.copy())
+        if step < 2 or len(rows) < 2:
+            return self.stream
+        found: Stream = self.remembered.setdefault(step, Stream.of_bytes(rows.copy()))
+        return found
 
 
 def _within_records(layout: Layout, size: int, alike: bool) -> Layout:
@@ -42,7 +45,7 @@ def _within_records(layout: Layout, size: int, alike: bool) -> Layout:
     count, geometry = 8 * size // layout.element.width, layout.geometry
     row, *lags = [lag for lag in (geometry.row, *geometry.lags) if 0 < lag < count] or [0]
     channels = 1 if count % geometry.channels else geometry.channels
-    period = count if alike and count <= constants.PLACED_ELEMENTS else channels
+    period = count if alike and count <= _PLACED_ELEMENTS else channels
     geometry = geometry._replace(channels=channels, row=row, lags=tuple(lags), period=period)
     return layout._replace(geometry=geometry, first=0)
 
@@ -70,8 +73,4 @@ def fit_records(records: list[ConstU8], content: Content, level: int) -> Pipelin
     # Part one is sent once, so candidates are compared on enough data for large trees to show.
     effort = Effort.of(level)
     effort = effort._replace(budget=constants.GROWTH * effort.budget)
-    labels = label_round(span, Effort.of(level))
-    ranked = on_whole(labels.candidates, span, effort)
-    if not (ranked and labels.is_clear):
-        ranked += race(span, first_round(span, effort).ranked, effort)
-    return min(ranked, key=PRICE).fit.finish().pipeline
+    return select(span, effort, FOR_RECORDS)[1].pipeline

@@ -1,13 +1,15 @@
 """Model reuse: a frame tries the pipeline of the one before, and searches only if that fails."""
 
+from collections.abc import Sequence
 from functools import partial
 
+from twopart.encoder.families.family import Family
 from twopart.encoder.handover import Incumbent
 from twopart.encoder.plan import Candidate, Code
 from twopart.encoder.price import Effort
-from twopart.encoder.ranking import priced
 from twopart.encoder.select import select
 from twopart.encoder.span import Span
+from twopart.encoder.trials import priced, terms_for
 
 
 def _measures(span: Span, code: Code, simple_rate: float) -> tuple[float, ...]:
@@ -20,7 +22,12 @@ def _measures(span: Span, code: Code, simple_rate: float) -> tuple[float, ...]:
 
 
 def choose(
-    span: Span, incumbent: Incumbent | None, simple_rate: float, effort: Effort, plain: bool
+    span: Span,
+    incumbent: Incumbent | None,
+    simple_rate: float,
+    effort: Effort,
+    families: Sequence[Family],
+    is_last: bool,
 ) -> tuple[Code, Incumbent | None]:
     """The code for a span, and the next incumbent. A search is made only if the data has changed.
 
@@ -29,14 +36,14 @@ def choose(
     again = None
     if incumbent:
         rivals = [Candidate(incumbent.layout, plan) for plan in incumbent.code.reuse]
-        budget = min(effort.budget, len(span)) // 2 + 1
-        if ranked := priced(rivals, span, span.stream, effort, budget):
+        budget = effort.budget // 2 + 1
+        if ranked := priced(rivals, span.stream, terms_for(span, span.stream, effort, budget)):
             again = ranked[0].fit.finish()
             measures = _measures(span, again, simple_rate)
             if incumbent.holds_for(measures):
                 return again, incumbent._replace(code=_without_data(again))
         span = span.also_as(incumbent.layout)
-    best, code = select(span, effort, plain)
+    best, code = select(span, effort, families)
     price = partial(effort.price, size=len(span))
     if incumbent and again and price(again.cost) <= price(code.cost):
         least = tuple(map(min, incumbent.least, measures))
@@ -44,6 +51,8 @@ def choose(
         return again, Incumbent(incumbent.layout, _without_data(again), least, most)
     if not code.reuse:
         return code, incumbent
+    if is_last:  # Measuring takes time, and no frame will ask.
+        return code, None
     measures = _measures(span, code, simple_rate)
     return code, Incumbent(best.layout, _without_data(code), measures, measures)
 

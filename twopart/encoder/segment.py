@@ -8,15 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twopart.encoder import constants, hints, propose
+from twopart.encoder import constants, hints
 from twopart.encoder.detect.changes import Changes, Cut
-from twopart.encoder.first_round import first_budget, first_round
-from twopart.encoder.label_round import are_one_volume
+from twopart.encoder.detect.labels import change_shares, has_few_cracks, rows_line_up, voxels_of
+from twopart.encoder.families import FAMILIES, LOCAL, lzma, plain, trees
 from twopart.encoder.plan import Candidate
-from twopart.encoder.price import Effort
-from twopart.encoder.ranking import priced
+from twopart.encoder.price import MATERIAL, Effort
+from twopart.encoder.select import proposed
 from twopart.encoder.span import Span
+from twopart.encoder.trials import budgets, priced, terms_for
 from twopart.stream import Stream
+
+_CLEAR_CUT = 0.05
+"""A cut that gains this share of its two sides needs no check on excerpts."""
+_SEGMENT_BITS = 200
+"""A segment's header and the fixed fields of its part one, with a margin."""
 
 
 def _proposed(frame: Span, changes: Changes | None) -> tuple[Span, list[Cut]]:
@@ -60,26 +66,27 @@ class _Pair(NamedTuple):
         found = self.right.repeats.savings(8)
         if found.n_anchors < constants.SIGNIFICANT:  # It is runs, which have no anchors.
             return False
-        return found.total(found.sources < self.right.first) > constants.LONG_REPEAT
+        return found.among(found.sources < self.right.first).total() > constants.LONG_REPEAT
 
     def _needed(self, right_bits: float) -> float:
         """The gain that pays for a cut. Matches can reach across one, but a block sort cannot."""
         found = self.right.repeats.savings(right_bits / len(self.right))
         sources = found.sources
-        across = ~found.are_long & (sources < self.right.first) & (sources >= self.left.first)
-        return right_bits * found.total(across) + constants.SEGMENT_BITS
+        across = (
+            (found.shares < constants.LONG_REPEAT)
+            & (sources < self.right.first)
+            & (sources >= self.left.first)
+        )
+        return right_bits * found.among(across).total() + _SEGMENT_BITS
 
-    def on_excerpts(
-        self, candidates: list[Candidate], wary: bool = True, least: float = 0.0
-    ) -> tuple[bool, float]:
+    def on_excerpts(self, candidates: list[Candidate], wary: bool = True) -> tuple[bool, float]:
         """Whether they cost less apart; and the lesser side's share of their cost.
 
         If `wary`, the gain must be more than a shared model might yet make up on all the data.
-        It must also be the `least` share of their cost.
         """
         left, right, effort = self
-        rivals = [*dict.fromkeys(candidates), *propose.PLAIN]
-        budget = 2 * first_budget(left.between(left.first, right.stop), effort)
+        rivals = [*dict.fromkeys(candidates), plain.STORED, plain.BERNOULLI]
+        budget = 2 * budgets(left.between(left.first, right.stop), effort)[0]
         layouts = [candidate.layout for candidate in rivals]
         # Each price is of the same bytes, so that how they differ from the rest drops out.
         excerpts = [span.excerpt(budget, layouts) for span in (left, right)]
@@ -93,36 +100,76 @@ class _Pair(NamedTuple):
         scale, prices = 2 * (len(left) + len(right)) / len(both), []
         for span, data in ((left, ours), (right, theirs), (left, both)):
             own = 2 * budget * len(data) // len(both) + 1
-            best = priced(
-                rivals, span, Stream.of_bytes(data)._replace(window=window), effort, own, scale
-            )[0]
+            stream = Stream.of_bytes(data)._replace(window=window)
+            terms = terms_for(span, stream, effort, own)._replace(
+                scale=scale, size=round(scale * len(data))
+            )
+            best = priced(rivals, stream, terms)[0]
             prices.append(best.price / scale)
         # The loss from sharing a model grows with both sides, so the lesser scale gives its least.
         scales = np.array([len(left) / len(ours), len(right) / len(theirs)])
-        doubt = constants.MATERIAL * prices[2] + best.fit.cost.doubt / scale / 2
+        doubt = MATERIAL * prices[2] + best.fit.cost.doubt / scale / 2
         gain = (prices[2] - wary * doubt - prices[0] - prices[1]) * scales.min()
         apart = scales * prices[:2]
-        return gain > self._needed(apart[1]) + least * apart.sum(), apart.min() / apart.sum()
+        return gain > self._needed(apart[1]), apart.min() / apart.sum()
 
     def as_wholes(self) -> bool:
         """The same, on all their bytes. Like data has large trees and far lags to lose by a cut."""
         left, right, effort = self
         both = left.between(left.first, right.stop)
-        finalists = (first_round(span, effort).ranked[0] for span in (left, right))
-        rivals = [
-            *dict.fromkeys(propose.anywhere(own.candidate) for own in finalists),
-            propose.BYTES,
-        ]
+        likeliest = _likeliest(left, effort) + _likeliest(right, effort)
+        rivals = [*dict.fromkeys(map(_anywhere, likeliest)), trees.on_bytes()]
         ours, theirs, joint = (
-            priced(rivals, span, span.stream, effort, effort.budget * len(span) // len(both) + 1)[0]
+            priced(
+                rivals,
+                span.stream,
+                terms_for(
+                    span, span.stream, effort, effort.budget * len(span) // len(both) // 2 + 1
+                ),
+            )[0]
             for span in (left, right, both)
         )
         gain = joint.price - joint.fit.cost.doubt / 2 - ours.price - theirs.price
         return gain > self._needed(theirs.price)
 
 
+def _anywhere(candidate: Candidate) -> Candidate:
+    """The candidate for any span of its file: it keeps its alignment, but skips no header."""
+    layout = candidate.layout
+    return candidate._replace(layout=layout._replace(first=layout.first % layout.cycle))
+
+
 def _likeliest(span: Span, effort: Effort) -> list[Candidate]:
-    return [] if span.looks_independent else [first_round(span, effort).ranked[0].candidate]
+    """The best local candidate that an excerpt can price, if it is not plain."""
+    if span.looks_independent:
+        return []
+    field = proposed(span, effort, LOCAL)
+    sampled = (entry.candidate for entry in field.ranked if not entry.candidate.needs_whole)
+    return [next(each for each in sampled if not field.family_of[each].sees_repeats)]
+
+
+def _suits_lzma(span: Span, effort: Effort) -> bool:
+    field = proposed(span, effort, FAMILIES[: FAMILIES.index(lzma.FAMILY) + 1])
+    return field.family_of[min(field.ranked, key=lambda entry: entry.expected).candidate].learns
+
+
+def _are_one_volume(frame: Span, pair: _Pair) -> bool:
+    """Whether the frame is clearly labels, and its layout suits both sides.
+
+    Blank and busy slices then share a model at no cost, where a cut would part a slice from the
+    one before.
+    """
+    if not (layout := frame.label_layout):
+        return False
+    field = proposed(frame, pair.effort, LOCAL)
+    if not field.local.candidate.needs_whole or field.unexplained > MATERIAL:
+        return False
+    for side in (pair.left, pair.right):
+        if side.start + len(side) > layout.first + constants.BLOCK_BYTES:
+            shares = change_shares(voxels_of(side.data, side.start, layout))
+            if not (has_few_cracks(shares) and rows_line_up(shares)):
+                return False
+    return True
 
 
 def _are_alike(one: Candidate, other: Candidate) -> bool:
@@ -133,22 +180,16 @@ def _are_alike(one: Candidate, other: Candidate) -> bool:
 
 def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
     """On ever more evidence: under the frame's likeliest plan, under each side's, and in full."""
-    if are_one_volume(frame, (pair.left, pair.right), pair.effort):
+    if _are_one_volume(frame, pair):
         return False
-    if (
-        frame.declared
-        and (best := _likeliest(frame, pair.effort))
-        and first_round(frame, pair.effort).are_numbers
-    ):
-        # The numeric model adapts to scale and fill, so only a new predictor or grid repays a cut.
-        rivals = [*best, *propose.on_lattices(best, frame.start)]
-        return pair.on_excerpts(rivals, least=constants.NUMERIC_CUT)[0]
     shorter = min(len(pair.left), len(pair.right))
-    is_plain_to_see = cut.share > constants.CLEAR_CUT and shorter >= constants.BLOCK_BYTES
+    is_plain_to_see = cut.share > _CLEAR_CUT and shorter >= constants.BLOCK_BYTES
     if cut.gain < math.inf and not is_plain_to_see:
         gains, share = pair.on_excerpts(_likeliest(frame, pair.effort))
         if not gains and (cut.same_code or share < constants.SLIGHT):
             return False
+    if _suits_lzma(pair.left, pair.effort) and _suits_lzma(pair.right, pair.effort):
+        return False
     likeliest = _likeliest(pair.left, pair.effort) + _likeliest(pair.right, pair.effort)
     are_alike = len(likeliest) == 2 and _are_alike(*likeliest)
     if not (is_plain_to_see or pair.on_excerpts(likeliest, are_alike or cut.same_code)[0]):
@@ -156,11 +197,14 @@ def _repays(pair: _Pair, cut: Cut, frame: Span) -> bool:
     return not are_alike or pair.as_wholes()
 
 
-def segments(frame: Span, changes: Changes | None, effort: Effort) -> list[Span]:
+def segments(frame: Span, effort: Effort) -> tuple[list[Span], float]:
     """Cuts are tried from the strongest down, until more have failed to pay than have paid.
 
     Those that hints suggest come first, between the longest pieces first, and are counted apart.
+    It also returns the frame's bits a byte under the codes of `Changes`.
     """
+    is_long = len(frame) >= Changes.SHORTEST
+    changes = Changes(frame.data, next(iter(frame.declared), None)) if is_long else None
     frame, cuts = _proposed(frame, changes)
     piece = cache(frame.between)
     bounds, kept = [0, *(cut.place for cut in cuts), len(frame)], [0, len(frame)]
@@ -180,4 +224,6 @@ def segments(frame: Span, changes: Changes | None, effort: Effort) -> list[Span]
         else:
             del bounds[index]
             failures[is_hinted] += is_tried
-    return [piece(first, stop) for first, stop in pairwise(sorted(kept))]
+    return [
+        piece(first, stop) for first, stop in pairwise(sorted(kept))
+    ], changes.rate if changes else 0.0

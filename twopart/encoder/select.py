@@ -1,82 +1,170 @@
-"""Chooses the pipeline of a segment, from the winners of each round."""
+"""The one loop that chooses a span's pipeline.
+
+Each family of models proposes candidates, unless even its hopes are no better than the best so far.
+They are priced on a small sample. Those that come close go on to a larger one, and then to the
+whole. A near tie keeps both, and never decides.
+"""
 
 import math
+import weakref
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from twopart.encoder import constants, propose
-from twopart.encoder.first_round import first_round, trees_after_all
-from twopart.encoder.label_round import label_round
+from twopart.encoder.families import FAMILIES
+from twopart.encoder.families.family import Family, Field
 from twopart.encoder.plan import Candidate, Code
-from twopart.encoder.price import Effort
-from twopart.encoder.race import race
-from twopart.encoder.ranking import PRICE, Priced, on_whole
-from twopart.encoder.repeat_round import block_sorted, from_sorting, with_repeats
+from twopart.encoder.price import MATERIAL, Effort
 from twopart.encoder.span import Span
+from twopart.encoder.trials import Priced, Sample, budgets, on_whole
+
+_SAMPLING_ERROR = 0.12
+"""The share by which a winner may trail on the first sample. It falls as the sample grows."""
+_LEAST_SAVED = 0.05
+_PLAINLY_AHEAD = 0.3
+"""A model that learns as it codes looks better on any sample by up to this share."""
+_MOST_CLOSE = 3
+"""Of one family, those that go on from the first sample. One fewer goes on from the next."""
+_WORST_EXCERPT = 1.2
+"""A price on the whole is seldom more than this many times that on a fair excerpt."""
+_BUSIEST_EXCERPT = 4
+"""An excerpt of sparse data costs up to this many times its share, since runs are passed over."""
+_SORT_A_DOUBLING = 0.01
+"""The share that a block sort gains on a model which learns, each time that the data doubles."""
+_LONGER_LEARNING = 0.03
+"""The share that a model which learns as it codes may gain on the whole, beyond its repeats."""
 
 
-def finished(ranked: list[Priced], size: int, effort: Effort) -> tuple[Candidate, Code]:
-    """The cheapest, once finished. A rival with much still to learn is finished too."""
-    best, code = ranked[0], ranked[0].fit.finish()
-    price = effort.price(code.cost, size)
-    hopes = [own.price - constants.LAST_DOUBT * own.fit.cost.doubt for own in ranked[1:]]
-    if min(hopes, default=math.inf) < price * (1 - constants.MATERIAL):
-        rival = ranked[1 + hopes.index(min(hopes))]
-        other = rival.fit.finish()
-        if effort.price(other.cost, size) < price:
-            return rival.candidate, other
-    return best.candidate, code
+def proposed(span: Span, effort: Effort, families: Sequence[Family] = FAMILIES) -> Field:
+    """The candidates of every family that might win, as the first sample ranks them."""
+    if (key := (Field, effort, families[0])) not in span.remembered:
+        # In a cycle, the span's buffers would last until the collector ran.
+        same: Span = weakref.proxy(span)
+        span.remembered[key] = Field(same, Sample(same, effort, budgets(span, effort)[0]))
+    field: Field = span.remembered[key]
+    for family in families[field.asked :]:  # A shorter table may have been asked already.
+        field.asked += 1
+        if not family.is_asked_last:
+            field.ask(family)
+    return field
 
 
-def _raced(span: Span, plain: list[Priced], known: list[Priced], effort: Effort) -> list[Priced]:
-    """The `plain` models with the best trees and numeric models, some of which may be `known`."""
-    ranked = sorted(plain + race(span, first_round(span, effort).ranked, effort, known), key=PRICE)
-    if trees := trees_after_all(span, effort, ranked[0]):
-        ranked += race(span, trees, effort)
-    return ranked
+def _may_catch_up(entry: Priced, rival: Priced, field: Field, sample: Sample) -> bool:
+    ours, theirs = field.family_of[entry.candidate], field.family_of[rival.candidate]
+    # Where little is saved, as on noise, there is little to be wrong about.
+    saved = max(1 - rival.price / (8 * len(field.span)), _LEAST_SAVED)
+    error: float = (
+        _SAMPLING_ERROR * min(2 * saved, 1) * (field.sample.budget / sample.budget) ** 1.5
+    )
+    if ours.are_kin and theirs.are_kin and ours.are_kin(entry, rival):
+        error /= 4
+    if theirs.learns > ours.learns:
+        error = _PLAINLY_AHEAD
+    elif ours.learns > theirs.learns:
+        error = 0.0
+    unseen = field.unseen(entry.candidate, sample) - field.unseen(rival.candidate, sample)
+    return entry.expected * (1 - error - max(unseen, 0) + MATERIAL) < rival.expected
 
 
-def _likeliest_trees(span: Span, effort: Effort) -> tuple[list[Priced], float]:
-    """The first round's best trees on the whole span, and about the best that a race may find.
-
-    They set the pace for a block sort, so there are none unless one promises much.
-    """
-    field = first_round(span, effort)
-    if field.are_numbers or effort.budget > constants.ONE_LOOK:
-        return [], 0
-    favourite = field.ranked[0]
-    trees = [own for own in field.ranked if not propose.is_numeric(own.candidate)][:1]
-    if from_sorting(span, favourite)(0) > constants.SORT_LEAD:
-        for own in on_whole((own.candidate for own in trees), span, effort):
-            return [own], (own.price - own.fit.cost.doubt) * favourite.price / trees[0].price
-    return [], 0
-
-
-def _ranked(span: Span, plain: list[Priced], effort: Effort) -> list[Priced]:
-    """All candidates but the boundary model. If a block sort is far ahead, there is no race."""
-    trees, least = _likeliest_trees(span, effort)
-    sort = block_sorted(span, trees[0], effort) if trees else []
-    is_decided = sort and sort[0].price < (1 - constants.SORT_LEAD) * least
-    ranked = plain + trees if is_decided else _raced(span, plain, trees, effort)
-    best = min(ranked, key=PRICE)
-    others = [*propose.distant_candidates(span, best.candidate)]
-    others += propose.for_noise(span, best.candidate, best.fit.cost)
-    ranked = sorted(ranked + on_whole(others, span, effort), key=PRICE)
-    best = ranked[0]
-    are_numbers = propose.is_on_tokens(best.candidate) and first_round(span, effort).are_numbers
-    if are_numbers and not propose.repeats_much(span, best.candidate, best.fit.cost):
-        return ranked
-    return with_repeats(span, ranked, sort if trees else block_sorted(span, best, effort), effort)
+def _close(ranked: list[Priced], field: Field, sample: Sample) -> list[Priced]:
+    """Those that more of the data may yet show to be the best, by enough to matter."""
+    leaders: dict[bool, Priced] = {}
+    for entry in ranked:
+        if not entry.candidate.needs_whole:
+            leaders.setdefault(field.family_of[entry.candidate].learns, entry)
+    close, counts, most = [], Counter[Family](), _MOST_CLOSE - (sample is not field.sample)
+    known = min((entry.price for entry in ranked if entry.candidate.needs_whole), default=math.inf)
+    for entry in (entry for entry in ranked if entry.expected < _BUSIEST_EXCERPT * known):
+        rivals = (
+            rival for rival in leaders.values() if rival is not entry and entry is not ranked[0]
+        )
+        if entry.candidate.needs_whole or all(
+            _may_catch_up(entry, rival, field, sample) for rival in rivals
+        ):
+            counts[family := field.family_of[entry.candidate]] += 1
+            if counts[family] <= most:
+                close.append(entry)
+    return close
 
 
-def select(span: Span, effort: Effort, plain: bool = True) -> tuple[Candidate, Code]:
-    """The cheapest candidate for a span. `plain` lets in the models that use no context."""
-    ranked = on_whole(propose.PLAIN * plain, span, effort)
-    if plain and span.looks_independent:
-        return finished(ranked, len(span), effort)
-    labels = label_round(span, effort)
-    outlined = on_whole(labels.candidates, span, effort)
-    if outlined and labels.is_clear:
-        return finished(sorted(ranked + outlined, key=PRICE), len(span), effort)
-    ranked = _ranked(span, ranked, effort)
-    # Trees gain more by being finished than boundaries do, so the two are compared only then.
-    codes = (finished(own, len(span), effort) for own in (ranked, outlined) if own)
-    return min(codes, key=lambda own: effort.price(own[1].cost, len(span)))
+def finalists(
+    span: Span, effort: Effort, families: Sequence[Family] = FAMILIES
+) -> tuple[list[Priced], Sample]:
+    """The candidates that no sample can tell from the best, and the last sample that tried."""
+    field = proposed(span, effort, families)
+    close, sample = _close(field.ranked, field, field.sample), field.sample
+    for budget in budgets(span, effort)[1:]:
+        sampled = [
+            field.family_of[entry.candidate] for entry in close if not entry.candidate.needs_whole
+        ]
+        # A numeric fit is as quick on the whole as on a larger sample, and surer.
+        if len(sampled) > 1 and not all(family.are_kin for family in sampled):
+            sample = Sample(span, effort, budget)
+            close = _close(sample.ranked(entry.candidate for entry in close), field, sample)
+    return close, sample
+
+
+class _Finished(NamedTuple):
+    price: float
+    candidate: Candidate
+    code: Code
+
+
+def _fitted_in_full(close: list[Priced], field: Field, families: Sequence[Family]) -> list[Priced]:
+    """The finalists that send their parameters, and the families that only the whole can price."""
+    span, effort = field.span, field.sample.effort
+    tried = [entry.candidate for entry in close if not field.family_of[entry.candidate].learns]
+    whole = on_whole(tried, span, effort)
+    # An excerpt can flatter a candidate: its palette or its grid may not suit the rest.
+    for entry in field.ranked if tried else ():
+        if whole and _WORST_EXCERPT * entry.price > whole[0].price:
+            break
+        if entry.candidate not in tried and not field.family_of[entry.candidate].learns:
+            whole = on_whole(tried := [*tried, entry.candidate], span, effort)
+            if whole and whole[0].candidate != entry.candidate:
+                break
+    last = field.on_whole(whole)
+    for family in families:
+        if family.is_asked_last:
+            last.ask(family)
+    return last.ranked if last.is_on_whole else []
+
+
+def _hoped_for(
+    entry: Priced, best: _Finished, close: list[Priced], field: Field, sample: Sample
+) -> float:
+    """The least that a model which learns as it codes is likely to cost on the whole."""
+    if not sample.stream.window:
+        return entry.price
+    for rival in close:
+        if rival.candidate == best.candidate and field.family_of[rival.candidate].sees_repeats:
+            doublings = math.log2(len(field.span) / sample.stream.data.size)
+            return entry.price * best.price / rival.expected * (1 + _SORT_A_DOUBLING * doublings)
+    return entry.price * (1 - _LONGER_LEARNING - field.unseen(entry.candidate, sample))
+
+
+def select(
+    span: Span, effort: Effort, families: Sequence[Family] = FAMILIES
+) -> tuple[Candidate, Code]:
+    """The cheapest candidate for a span, and its code."""
+    field, (close, sample) = proposed(span, effort, families), finalists(span, effort, families)
+    best: _Finished | None = None
+
+    def finish(entry: Priced) -> _Finished:
+        code = entry.fit.finish()
+        finished = _Finished(effort.price(code.cost, len(span)), entry.candidate, code)
+        return best if best and best.price <= finished.price else finished
+
+    for entry in _fitted_in_full(close, field, families):
+        if not best or entry.expected < (1 - MATERIAL) * best.price:
+            best = finish(entry)
+    # These can be priced only by coding all the data, which is slow, so they come last.
+    for entry in close:
+        if field.family_of[entry.candidate].learns and (
+            not best
+            or effort.tries_all
+            or _hoped_for(entry, best, close, field, sample) < best.price
+        ):
+            best = finish(on_whole([entry.candidate], span, effort)[0])
+    assert best, "storing applies to any data, and trees to any but none"
+    return best.candidate, best.code

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import field, replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,13 +14,26 @@ from twopart.encoder.detect.layouts import confirmed, covers, detect_layouts, hi
 from twopart.encoder.detect.repeats import Repeats, novelty
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Layout
-from twopart.immutable import immutable
+from twopart.encoder.price import FELT_BYTES
+from twopart.encoder.sampling import take_windows
+from twopart.immutable import cached, immutable
 from twopart.jit.kernel import ConstU8
 from twopart.stream import BYTE, Stream
 
-
-def _windows(budget: int) -> int:
-    return max(math.isqrt(budget // constants.WINDOW_BYTES), 1) * constants.FEWEST_WINDOWS
+_WORTH_A_TRY = 0.008
+"""The promised share that repays a pass of LZ."""
+_WORTH_A_SORT = 0.02
+"""The same for a block sort, which is slower."""
+EXCERPT_BYTES = 2
+"""For each unit of budget, so that a sample's elements are spread out and not neighbours."""
+_WINDOW_BYTES = 4096
+"""The least piece of an excerpt. A window's start has the wrong past, and must be little of it."""
+_FEWEST_WINDOWS = 4
+"""With fewer, one odd stretch decides."""
+_WINDOW_ROWS = 8
+"""A window holds this many rows, so that most of them have a row above."""
+_LEAST_THINNING = 4
+"""A span must be this many times as long as an excerpt, or transforming both takes longer."""
 
 
 @immutable
@@ -35,8 +47,6 @@ class Span:
     frame_hints: Sequence[Hint]
     whole: "Span | None" = field(default=None, kw_only=True)
     """The span of all the frame, unless this is it."""
-    stands_for: int = field(default=0, kw_only=True)
-    """If these are the literals of a segment, its size."""
     inherited: tuple[Layout, ...] = field(default=(), kw_only=True)
     """Layouts to try beside those that it shows itself."""
     ARE_RECORDS: ClassVar[bool] = False
@@ -64,11 +74,11 @@ class Span:
     def data(self) -> ConstU8:
         return self.frame[self.first : self.stop]
 
-    @cached_property
+    @cached
     def stream(self) -> Stream:
         return Stream(self.data[None], BYTE, len(self), self.frame[: self.first])
 
-    @cached_property
+    @cached
     def hints(self) -> list[Hint]:
         """The two that cover the most of it. A file may be held in an array, or in another file."""
         end = self.start + len(self)
@@ -77,47 +87,47 @@ class Span:
         }
         return [hint for hint in sorted(covered, key=covered.__getitem__)[-2:] if covered[hint] > 0]
 
-    @cached_property
+    @cached
     def repeats(self) -> Repeats:
         if self.whole is None:
             return Repeats.of(self.frame)
         return self.whole.repeats.between(self.first, self.stop)
 
-    @cached_property
+    @cached
     def short_repeats(self) -> Repeats:
         return Repeats.of(self.data, key=4)
 
-    @cached_property
+    @cached
     def has_copies(self) -> bool:
         """Whether it has long exact copies, which may be too far apart for any piece to show."""
-        return self.repeats.copied() > constants.WORTH_A_SORT
+        return self.repeats.copied() > _WORTH_A_SORT
 
-    @cached_property
+    @cached
     def novelty(self) -> float:
         return novelty(self.data)
 
-    @cached_property
+    @cached
     def bits(self) -> Bits:
         return Bits(self.data)
 
-    @cached_property
+    @cached
     def looks_independent(self) -> bool:
         """Whether no detector finds anything but independent bits."""
         if not self.bits.look_independent():
             return False
         rate = self.bits.entropy / max(len(self), 1)
-        if self.first and self.repeats.savings(rate).total() > constants.WORTH_A_TRY:
+        if self.first and self.repeats.savings(rate).total() > _WORTH_A_TRY:
             return False
         # Dense bits are seldom alike by chance, so even four bytes show a repeat. Sparse bits often
         # are, so only a match that would halve their cost counts.
         key, least = (4, 0) if rate > 4 else (8, 0.5)
-        thinning = min(len(self) // constants.FELT_BYTES + 1, constants.GROWTH)
+        thinning = min(len(self) // FELT_BYTES + 1, constants.GROWTH)
         found = Repeats.of(self.data, key, thinning).savings(rate, most=8)
-        return thinning * found.total(found.shares > least) < constants.WORTH_A_TRY
+        return thinning * found.total(least=least) < _WORTH_A_TRY
 
-    @cached_property
-    def rounds(self) -> dict[Any, Any]:
-        """The cached results of `first_round`, `label_round` and `adaptive`, by effort."""
+    @cached
+    def remembered(self) -> dict[Any, Any]:
+        """Its excerpts, and what the search has priced on them."""
         return {}
 
     @property
@@ -128,17 +138,22 @@ class Span:
             own.start < first and own.stop > stop - constants.SHORTEST_SEGMENT for own in self.hints
         )
 
-    @cached_property
+    @cached
     def declared(self) -> list[Layout]:
         """The layouts of a hint that covers all of it, if the data seems to agree."""
         found = hinted_layouts(self.data, self.start, self.hints, True) if self.is_hinted else []
         return found and confirmed(found, self.data)
 
-    @cached_property
+    @property
+    def declared_rows(self) -> set[int]:
+        """The lengths of row that its hints give; and 0, for none."""
+        return {0, *(stride for hint in self.hints for stride in hint.strides)}
+
+    @cached
     def layouts(self) -> list[Layout]:
         return [*detect_layouts(self.data, self.start, self.hints), *self.inherited]
 
-    @cached_property
+    @cached
     def label_layout(self) -> Layout | None:
         return label_layout(self.data, self.start, self.hints)
 
@@ -148,36 +163,23 @@ class Span:
             return self
         return replace(self, inherited=(layout,), whole=self.whole or self)
 
-    def middle(self, size: int) -> "Span":
-        """About `size` bytes of it in one piece, around a typical repeat."""
-        places = self.repeats.anchors[:, 0]
-        centre = int(places[len(places) // 2]) if len(places) else self.first
-        first = max(min(centre - size // 2, self.stop - size), self.first)
-        return self.between(first, min(first + size, self.stop))
-
-    def window(self, budget: int, layouts: Sequence[Layout]) -> int:
-        """The bytes in each window of an excerpt: some rows, unless rows are very long."""
-        row = max(layout.geometry.row * layout.element.width // 8 for layout in layouts)
-        usual = max(constants.EXCERPT_BYTES * budget // _windows(budget), constants.WINDOW_BYTES)
-        return min(max(usual, constants.WINDOW_ROWS * row), constants.WINDOW_ROWS * usual)
-
     def excerpt(self, budget: int, layouts: Sequence[Layout]) -> Stream:
         """Enough to draw a sample of size `budget` from, or all of it.
 
-        It is a few windows, in which every layout keeps its alignment.
+        It is a few windows of some rows each, in which every layout keeps its alignment.
         """
-        unit, count = math.lcm(8, *(layout.cycle for layout in layouts)), _windows(budget)
-        size, data = -(-self.window(budget, layouts) // unit) * unit, self.data
+        count = max(math.isqrt(budget // _WINDOW_BYTES), 1) * _FEWEST_WINDOWS
+        usual = max(EXCERPT_BYTES * budget // count, _WINDOW_BYTES)
+        if len(self) <= _LEAST_THINNING * count * usual:
+            return self.stream
+        row = max((each.geometry.row * each.element.width // 8 for each in layouts), default=0)
+        unit = math.lcm(8, *(layout.cycle for layout in layouts))
+        size = -(-min(max(usual, _WINDOW_ROWS * row), _WINDOW_ROWS * usual) // unit) * unit
         if len(self) < 2 * count * size:
             return self.stream
-        # Take the busiest of a few windows in each stretch, since all candidates code runs well.
-        choices = constants.FEWEST_WINDOWS
-        spread = (np.arange(count * choices) + 0.5) / (count * choices)
-        starts = (spread * (len(self) - size)).astype(np.int64) // unit * unit
-        probes = starts[:, None] + np.arange(8, size, (size >> 6) | 1)
-        busy = np.minimum((data[probes] != data[probes - 8]).mean(axis=1), constants.BUSY_SHARE)
-        order = np.roll(np.arange(choices), -(choices // 2))
-        chosen = order[busy.reshape(count, choices)[:, order].argmax(axis=1)]
-        starts = starts.reshape(count, choices)[np.arange(count), chosen]
-        joined = np.concatenate([data[at : at + size] for at in starts.tolist()])
-        return Stream.of_bytes(joined)._replace(window=size)
+        if (key := (count, size, unit)) not in self.remembered:
+            joined = np.empty(count * size, np.uint8)
+            take_windows(self.data, size, unit, joined)
+            self.remembered[key] = Stream(joined[None], BYTE, len(joined), window=size)
+        found: Stream = self.remembered[key]
+        return found

@@ -7,12 +7,19 @@ weights finds nothing better.
 import math
 from typing import NamedTuple
 
-from twopart.encoder import constants, propose
+from twopart.encoder import constants
 from twopart.encoder.detect.tensors import structure
+from twopart.encoder.families import floats, plain, sort
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Layout
 from twopart.encoder.plan import Candidate
+from twopart.encoder.price import MATERIAL
 from twopart.encoder.span import Span
+
+_PARTS = 512
+"""The most parts of a frame, within the limit on segments."""
+_GAPS = 6
+"""The most of them that are searched."""
 
 
 class Part(NamedTuple):
@@ -54,7 +61,7 @@ def _noise(frame: Span) -> list[_Tensor]:
         for hint in frame.frame_hints
         if hint.is_tensor and hint.kind == "f" and hint.element and hint.element.little_endian
     ]
-    material = constants.MATERIAL * len(frame)
+    material = MATERIAL * len(frame)
     if not tensors or frame.has_copies:
         return []
     gains = [own.size * own.structure * (own.structure > constants.STRUCTURE) for own in tensors]
@@ -93,14 +100,16 @@ def _between(frame: Span, first: int, stop: int) -> list[Part]:
     middle = int(min(max(hinted - frame.start, first), stop))
     if middle - first > constants.SLIGHT * len(frame):
         middle = first
-    rest = propose.PLAIN[0] if stop - middle < constants.BLOCK_BYTES // 8 else None
-    pieces = (first, middle, propose.SORTED), (middle, stop, rest)
+    rest = plain.STORED if stop - middle < constants.BLOCK_BYTES // 8 else None
+    pieces = (first, middle, sort.candidate()), (middle, stop, rest)
     return [Part(_span(frame, a, b), known) for a, b, known in pieces if a < b]
 
 
 def parts_of(frame: Span) -> list[Part]:
     """The runs, and what lies between them."""
-    if frame.start + len(frame) < constants.SHORTEST_RUN:
+    if frame.start + len(frame) < constants.SHORTEST_RUN or not any(
+        hint.is_tensor for hint in frame.frame_hints
+    ):
         return [Part(frame)]
     done, parts = 0, list[Part]()
     for run in _runs(frame):
@@ -108,10 +117,10 @@ def parts_of(frame: Span) -> list[Part]:
             span = _span(frame, run.first, run.stop)
             parts += (
                 *_between(frame, done, run.first),
-                Part(span, propose.floats(run.layout, span.start)),
+                Part(span, floats.candidate(span, run.layout)),
             )
             done = run.stop
     parts += _between(frame, done, len(frame)) if parts else []
     searches = sum(own.candidate is None for own in parts)
-    most = min(2 * len(frame) // constants.SHORTEST_RUN + 2, constants.PARTS)
-    return parts if 0 < len(parts) <= most and searches <= constants.GAPS else [Part(frame)]
+    most = min(2 * len(frame) // constants.SHORTEST_RUN + 2, _PARTS)
+    return parts if 0 < len(parts) <= most and searches <= _GAPS else [Part(frame)]

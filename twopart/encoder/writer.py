@@ -15,18 +15,11 @@ from twopart.encoder.alignment import Alignment, Match
 from twopart.encoder.differences import encode_against
 from twopart.encoder.frame import FrameData, encode_frame
 from twopart.encoder.framing import Framer
-from twopart.encoder.handover import Handover
+from twopart.encoder.handover import SHARING_BYTES, Handover
 from twopart.encoder.hints.finder import Finder
 from twopart.entropy.fields import Piece
 from twopart.jit.kernel import ConstU8
 from twopart.options import Options
-
-SHARING_BYTES = 64 << 10
-"""Frames share a pipeline only if they lie within one block of this size.
-
-Damage to the frame that holds a pipeline loses every frame that shares it. So larger frames each
-send their own, and for smaller ones, where that would cost much, the loss stays within the block.
-"""
 
 
 class _Written(NamedTuple):
@@ -78,7 +71,7 @@ class FileWriter:
 
     def _submit(self, own: FrameData) -> None:
         block = (own.start + len(own.data) - 1) // SHARING_BYTES
-        self._handover = Handover(self._handover, may_share=block == self._latest_block)
+        self._handover = Handover(self._handover, block == self._latest_block, own.last)
         self._latest_block = own.start // SHARING_BYTES
         is_array = self._content.form == Form.ARRAY
         matches = self._alignment.next_frame(own.data, is_array) if self._alignment else []

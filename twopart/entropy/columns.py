@@ -18,6 +18,7 @@ from twopart.entropy.range_coder import (
     WINDOW,
     Reader,
     Writer,
+    Writing,
     pause_reading,
     pause_writing,
     put_bit,
@@ -26,7 +27,7 @@ from twopart.entropy.range_coder import (
     take_bit,
 )
 from twopart.errors import CorruptDataError
-from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, Word, brief_kernel, inline
+from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, Word, brief_kernel, inline, kernel
 from twopart.jit.words import ONE, ZERO, at, i64, leading_zeros, put, u64
 
 _LEARNED = 5
@@ -37,6 +38,8 @@ _MEMORY = 1024
 """Counts are halved when they add up to this."""
 _MOST_VALUES_PER_BYTE = 1 << 14
 """No byte of code holds this many values, since no decision is likelier than 1 − 2⁻¹¹."""
+_SHORT_COLUMN = 48
+"""Up to this length, an array is quicker to gather as a list."""
 _OVERRUN = "damaged: part one runs past the end of its segment"
 _NO_CONTEXTS = np.empty(0, np.int64)
 
@@ -59,14 +62,9 @@ def _learn(counts: U16, cell: int, bit: bool) -> None:
         put(counts, 2 * cell + 1, at(counts, 2 * cell + 1) >> 1)
 
 
-@brief_kernel
-def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) -> None:
-    """Code `values` by adaptive Elias gamma coding.
-
-    `contexts` is empty, or says for each value which part of `counts` it learns in.
-    `state` and `out` are a `Writer`'s.
-    """
-    coder = resume_writing(state)
+@inline
+def _put_column(coder: Writing, out: U8, values: U64, contexts: I64, counts: U16) -> Writing:
+    """Adaptive Elias gamma coding."""
     for cell in range(len(counts)):
         put(counts, cell, 0)
     for index in range(len(values)):
@@ -84,6 +82,26 @@ def _put_column(state: U64, out: U8, values: U64, contexts: I64, counts: U16) ->
             coder = put_bit(coder, out, bit, _estimate(counts, cell) if learned else HALF)
             if learned:
                 _learn(counts, cell, bit)
+    return coder
+
+
+@kernel
+def _put_columns(
+    state: U64, out: U8, values: U64, columns: I64, contexts: I64, counts: U16
+) -> None:
+    """Code `values`. `columns` has the length of each column, and whether it has `contexts`.
+
+    A value's context says which part of `counts` it learns in. `state` and `out` are a `Writer`'s.
+    """
+    coder, first, first_context = resume_writing(state), 0, 0
+    for column in range(0, len(columns), 2):
+        length, has_contexts = columns[column], columns[column + 1]
+        its_contexts, last = contexts[first_context : first_context + length * has_contexts], 0
+        for context in its_contexts:
+            last = max(last, context)
+        its_counts = counts[: 2 * _CELLS * (last + 1)]
+        coder = _put_column(coder, out, values[first : first + length], its_contexts, its_counts)
+        first, first_context = first + length, first_context + len(its_contexts)
     pause_writing(state, coder)
 
 
@@ -141,16 +159,56 @@ def unzigzag(values: I64) -> I64:
     return (values >> 1) ^ -(values & 1)
 
 
-class ColumnWriter(Writer):
+class ColumnWriter:
+    """Gathers columns, and codes them all in one call when their length or bytes are asked for."""
+
+    def __init__(self) -> None:
+        self._writer = Writer()
+        self._arrays: list[NDArray[Any]] = []
+        self._numbers: list[int] = []
+        """The values that follow those in `_arrays`."""
+        self._columns: list[int] = []
+        self._contexts: list[NDArray[Any]] = []
+
     def column(self, values: Column, contexts: NDArray[Any] | None = None) -> None:
         """Values with the same context, a small number, share statistics."""
-        if len(values):
-            column = np.array(values, np.uint64)
-            # Learning keeps a long run of decisions under 2 bits each.
-            longest = int(column.max()).bit_length() if len(column) > 64 else 64
-            room = self.room(len(column) * (longest // 2 + 2) + 256)
-            statistics = _one_context() if contexts is None else _statistics(contexts)
-            _put_column(self.state, room, column, *statistics)
+        if not (length := len(values)):
+            return
+        self._columns += length, contexts is not None
+        if contexts is not None:
+            self._contexts.append(contexts)
+        if not isinstance(values, np.ndarray):
+            self._numbers += values
+        elif length <= _SHORT_COLUMN:
+            self._numbers += values.tolist()
+        else:
+            self._arrays += np.array(self._numbers, np.uint64), values
+            self._numbers = []
+
+    def _caught_up(self) -> Writer:
+        if not self._columns:
+            return self._writer
+        values, longest = np.array(self._numbers, np.uint64), 64
+        if self._arrays:
+            values = np.concatenate((*self._arrays, values), dtype=np.uint64, casting="unsafe")
+            longest = int(values.max()).bit_length() if len(values) > 4096 else longest
+        statistics = (
+            _statistics(np.concatenate(self._contexts)) if self._contexts else _one_context()
+        )
+        # Learning keeps a long run of decisions under 2 bits each.
+        room = self._writer.room(len(values) * (longest // 2 + 2) + 128 * len(self._columns))
+        _put_columns(self._writer.state, room, values, np.array(self._columns), *statistics)
+        self._arrays, self._numbers, self._columns, self._contexts = [], [], [], []
+        return self._writer
+
+    @property
+    def bits(self) -> int:
+        """Whole bits decided so far."""
+        return self._caught_up().bits
+
+    def finish(self) -> tuple[U8, int]:
+        """The bytes, zero-padded, and the length of the code in bits."""
+        return self._caught_up().finish()
 
 
 class ColumnReader(Reader):

@@ -7,7 +7,7 @@ tokens, so equal steps suit them all, as Jeffreys' bins do for a bit.
 
 import numpy as np
 
-from twopart.entropy.columns import ColumnReader, ColumnWriter, zigzag
+from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.rans_lanes import PRECISION, SLOTS
 from twopart.errors import CorruptDataError
 from twopart.jit.groups import GROUP
@@ -51,12 +51,11 @@ def _accumulate(changes: I64, pairs: I64, roots: I64) -> bool:
     return True
 
 
-@brief_kernel
-def _apportion(roots: I64, intervals: U32) -> None:
+@inline
+def apportion(roots: I64, intervals: U32) -> None:
     """Share each table's slots out by the squares of its `roots`; see `intervals_of`.
 
     The fill, the escape and each token with a root get one slot, and the rest go in proportion.
-    `intervals` gets the result.
     """
     for first in range(0, len(roots), TOKENS):
         total = used = 0
@@ -73,6 +72,31 @@ def _apportion(roots: I64, intervals: U32) -> None:
             intervals[first + token] = BY_ESCAPE * (token == ESCAPE) | start
             intervals[first + token] |= (end - start) << PRECISION
             start = end
+
+
+@brief_kernel
+def _apportion(roots: I64, intervals: U32) -> None:
+    """Give `intervals` those of `roots`."""
+    apportion(roots, intervals)
+
+
+@brief_kernel
+def _differences(roots: I64, last_pairs: I64, changes: I64) -> int:
+    """Mirror of `_accumulate`: fill `last_pairs` and `changes` for `roots`. Returns the changes."""
+    done = 0
+    for table in range(len(last_pairs)):
+        even = odd = 0
+        first, end = TOKENS * table, TOKENS * (table + 1)
+        while end > first + 2 and not roots[end - 2] | roots[end - 1]:
+            end -= 2
+        last_pairs[table] = (end - first) // 2 - 1
+        for place in range(first, end, 2):
+            step = roots[place] - even
+            second = roots[place + 1] - odd - step
+            changes[done] = (step << 1) ^ (step >> 63)
+            changes[done + 1] = (second << 1) ^ (second >> 63)
+            even, odd, done = roots[place], roots[place + 1], done + 2
+    return done
 
 
 @brief_kernel
@@ -103,11 +127,10 @@ def read_roots(reader: ColumnReader, count: int, most_pairs: int) -> I64:
 
 def write_roots(writer: ColumnWriter, roots: I64) -> None:
     """A root is sent as a second difference: from the pair before, and from the other sign."""
-    pairs = TOKENS // 2 - (roots.max(axis=2) > 0)[:, ::-1].argmax(axis=1)
-    writer.column(pairs - 1)
-    changes = np.diff(roots, axis=1, prepend=0)[np.arange(TOKENS // 2) < pairs[:, None]]
-    changes[:, 1] -= changes[:, 0]
-    writer.column(zigzag(changes.ravel()))
+    last_pairs, changes = np.empty(len(roots), np.int64), np.empty(roots.size, np.int64)
+    count = _differences(roots.ravel(), last_pairs, changes)
+    writer.column(last_pairs)
+    writer.column(changes[:count])
 
 
 def intervals_of(roots: I64) -> U32:

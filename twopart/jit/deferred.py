@@ -10,6 +10,10 @@ class Inline:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         self.py_func, self.options = function, options
 
+    def __call__(self, *arguments: Any) -> Any:
+        """Python may call one that uses no operation, so that its logic is written only once."""
+        return self.py_func(*arguments)
+
 
 class Operation(NamedTuple):
     """What `compiler/operations/<module>.py` defines under this name."""

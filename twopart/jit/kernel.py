@@ -41,7 +41,7 @@ _DTYPE = attrgetter("dtype")
 
 
 def inline(function: _Function, **options: Any) -> _Function:
-    """A piece of a kernel, callable only from kernels."""
+    """A piece of a kernel."""
     return cast(_Function, Inline(function, options))
 
 

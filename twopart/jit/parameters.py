@@ -18,3 +18,11 @@ class Array(NamedTuple):
 
 Parameter = Array | type
 """A scalar is int, float, bool or numpy's uint64."""
+
+
+def record_dtype(fields: type) -> np.dtype[Any]:
+    """Of a record with the fields of a NamedTuple of ints and floats.
+
+    A kernel takes or fills an array of one such record, where there are too many scalars to pass.
+    """
+    return np.dtype(list(fields.__annotations__.items()))

@@ -8,5 +8,6 @@ TAGS = {
     4: "twopart.models.boundaries.model.Boundaries",
     5: "twopart.models.floats.model.Floats",
     6: "twopart.models.adaptive.model.Adaptive",
+    7: "twopart.models.lzma.Lzma",
 }
 """By name, so that a process imports only those that its files use."""

@@ -7,7 +7,6 @@ split is numbered by the first symbol of its upper half.
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +23,7 @@ from twopart.entropy.range_coder import (
     resume_writing,
     take_bit,
 )
-from twopart.immutable import value_type
+from twopart.immutable import cached, value_type
 from twopart.jit.kernel import I64, U8, U16, U64, ConstU8, kernel
 from twopart.jit.words import at, choose, put
 from twopart.models.bernoulli.model import Bin, quantizer_for
@@ -155,7 +154,7 @@ class Categorical:
             ideal_body_bits(*_tosses(below, *own[:3]), own.bin.level) for own in self.splits
         )
 
-    @cached_property
+    @cached
     def _levels(self) -> U64:
         levels = np.zeros(self.size, np.uint64)
         for _, middle, _, own in self.splits:

@@ -47,7 +47,8 @@ class Ledger:
     header_bits: int
     body_bits: int
     framing_bits: int
-    ideal_body_bits: float
+    ideal_body_bits: float | None
+    """None if any of the data is coded by LZMA, which gives no probabilities."""
     frames: int = 1
     one_stream: bool = False
     """Whether it is one stream of a textbook code, whose body is within 2 bits of the ideal."""
@@ -105,7 +106,7 @@ class Ledger:
     @property
     def ideal_redundancy_bits(self) -> float | None:
         """The theory's R, with log₂K unrounded, and for an alphabet that is already known."""
-        if self.ideal_header_bits is None:
+        if self.ideal_header_bits is None or self.ideal_body_bits is None:
             return None
         return self.ideal_header_bits + self.ideal_body_bits - self.entropy_bits
 
@@ -140,6 +141,7 @@ class Ledger:
                 self.n_bits + other.n_bits,
                 self.ones + other.ones,
             )
+        ours, theirs = self.ideal_body_bits, other.ideal_body_bits
         return Ledger(
             model=self.model if self.model == other.model else "mixed",
             n_bits=n_bits,
@@ -147,7 +149,7 @@ class Ledger:
             header_bits=self.header_bits + other.header_bits,
             body_bits=self.body_bits + other.body_bits,
             framing_bits=self.framing_bits + other.framing_bits,
-            ideal_body_bits=self.ideal_body_bits + other.ideal_body_bits,
+            ideal_body_bits=None if ours is None or theirs is None else ours + theirs,
             frames=self.frames + other.frames,
             transforms=dict(transforms),
             found=tuple(dict.fromkeys(self.found + other.found))[:_MAX_FINDINGS],

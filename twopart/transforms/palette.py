@@ -1,14 +1,13 @@
 """Replaces each element by its rank among the distinct values, in as few bits as will do."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
-from twopart.immutable import immutable
+from twopart.immutable import cached, immutable
 from twopart.jit.hash_table import empty_slots, slot_of
 from twopart.jit.kernel import (
     I32,
@@ -99,11 +98,11 @@ class Palette(Transform[None]):
         writer.column([len(self.ordinals) - 1])
         writer.column(np.diff(self.ordinals, prepend=np.uint64(2**64 - 1)) - np.uint64(1))
 
-    @cached_property
+    @cached
     def colours(self) -> U64:
         return self.order.stored(self.ordinals, self.element.width)
 
-    @cached_property
+    @cached
     def rank(self) -> Element:
         """Of 1, 2, 4, 8 or 16 bits."""
         width = 1 << (max(len(self.colours) - 1, 1).bit_length() - 1).bit_length()
@@ -112,7 +111,7 @@ class Palette(Transform[None]):
     def outputs(self, element: Element) -> Sequence[Element]:
         return (self.rank,)
 
-    @cached_property
+    @cached
     def _table(self) -> tuple[U64, I32]:
         stored = self.colours.astype(self.element.dtype).view(f"<u{self.element.size}")
         values, slots = stored.astype(np.uint64), empty_slots(len(stored))

@@ -5,13 +5,12 @@ elements at the other lags. So a constant region is predicted exactly, whatever 
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from twopart.entropy.columns import ColumnReader, ColumnWriter, unzigzag, zigzag
-from twopart.immutable import immutable
+from twopart.immutable import cached, immutable
 from twopart.jit.kernel import I64, U64, Word, inline, kernel
 from twopart.jit.vectors import load, splat, store
 from twopart.jit.words import ONES, ZERO, at, i64, put, u64
@@ -139,7 +138,7 @@ class Predictor(Transform[None]):
     def work(self, element: Element) -> int:
         return 8 + 4 * len(self.lags)
 
-    @cached_property
+    @cached
     def _terms(self) -> tuple[I64, I64]:
         """As `_run` takes them. The first lag's weight makes each channel's add up to zero."""
         order, channels = np.argsort(self.lags), len(self.weights)

@@ -13,12 +13,28 @@ import numpy as np
 
 from twopart.encoder import constants
 from twopart.encoder.detect.lags import busy_places, channels, differences_at, prominent_lags
-from twopart.encoder.detect.strips import jittered
 from twopart.encoder.layout import Layout
+from twopart.encoder.sampling import spots
 from twopart.jit.kernel import F32, F64, I32, I64, U8, ConstU8, inline, kernel
 from twopart.jit.logarithm import log2
 from twopart.jit.words import at, put
 
+_BLOCK_STRIPS = 4
+"""Strips counted in each block, which is an eighth of the smallest."""
+_PROBE_BYTES = 1 << 16
+"""A row length is sought once in this many bytes, since each kind of data has its own."""
+_PROBES = 6
+"""And at most this many times, which bounds the cost for a large frame."""
+_CELL_BITS = 1.0
+"""The price of a count that is not zero. It cancels the bias of entropy measured on few bytes."""
+_CONTEXT_DOUBT = 0.1
+"""The share of a context's gain that is disbelieved, for the same reason."""
+_SECOND_LAG = 0.2
+"""A real model gets something from the worse of a near and a far lag too: about this weight."""
+_CUT_GAIN = 0.007
+"""The share that a cut must gain under the simple codes, to be priced under real ones."""
+_CUT_NOISE = 200.0
+"""Bits that a cut in uniform data can gain there by chance."""
 _STRIP = 128
 _CLASSES = 8
 """A difference is counted by its bit length."""
@@ -109,7 +125,7 @@ def _score(
 def _term(count: int) -> float:
     """n·log₂n, less the price of a count that is not zero."""
     n = _f32(np.int32(count))
-    return n * log2(n + _f32(1e-9)) - _f32(constants.CELL_BITS) * min(n, _f32(1))  # type: ignore[return-value]
+    return n * log2(n + _f32(1e-9)) - _f32(_CELL_BITS) * min(n, _f32(1))  # type: ignore[return-value]
 
 
 @inline
@@ -146,12 +162,12 @@ def _length(counts: I32, first: int, end: int, sums: I32, terms: F32) -> tuple[f
     near, far, name = by_value + _term(total), np.inf, 0
     for table in range((row - _LAGS) // _TABLE):
         given, alone, low_bits = _entropies(sums, terms, _LAGS + _TABLE * table, _CLASSES)
-        bits = given + constants.CONTEXT_DOUBT * (alone - given) + low_bits
+        bits = given + _CONTEXT_DOUBT * (alone - given) + low_bits
         name = table + 1 if bits < min(near, far) else name
         near, far = (min(near, bits), far) if table < len(_NEAR_LAGS) else (near, min(far, bits))
     given, alone, _ = _entropies(sums, terms, _PLACES, _LONGEST_CYCLE)
     # A real model uses near and far neighbours at once, and sees each byte's place in its element.
-    both = min(near, far) + constants.SECOND_LAG * (abs(near - far) if far < np.inf else 0)
+    both = min(near, far) + _SECOND_LAG * (abs(near - far) if far < np.inf else 0)
     return both + given - alone, name
 
 
@@ -175,7 +191,7 @@ def _merge(counts: I32, sums: I32, terms: F32, bounds: I64, lengths: F64, names:
             loss = lengths[2 * piece + 1] - lengths[2 * piece] - lengths[2 * piece + 2]
             best, least = (piece, loss) if loss < least else (best, least)
             total += lengths[2 * piece + 2]
-        if least > constants.CUT_GAIN * total + constants.CUT_NOISE:
+        if least > _CUT_GAIN * total + _CUT_NOISE:
             return count
         joined, count = (lengths[2 * best + 1], names[2 * best + 1]), count - 1
         for entry in range(2 * best, 2 * count):
@@ -190,7 +206,7 @@ def _lags(data: ConstU8) -> tuple[int, list[int]]:
     """The bytes in a record, and the bits in a row, as found in some parts of the data."""
     votes, records = Counter[int](), Counter[int]()
     n_words = len(data) // 8
-    count = min(max(len(data) // constants.PROBE_BYTES, 2), constants.PROBES)
+    count = min(max(len(data) // _PROBE_BYTES, 2), _PROBES)
     reach = min(constants.LAG_REACH // 4, n_words // count // 4)
     for probe in range(count):
         first, stop = (n_words * each // count for each in (probe, probe + 1))
@@ -234,9 +250,8 @@ class Changes:
         self._scratch = np.empty(_STRIP + 1, np.uint8), np.empty(_STRIP, np.int32)
         blocks = min(len(data) // constants.BLOCK_BYTES, constants.BLOCKS)
         self.block_size = len(data) / blocks
-        per_block = constants.BLOCK_STRIPS * (1 + (blocks == constants.BLOCKS and not known))
-        spread = jittered(blocks * per_block)
-        strips = _FIRST + (spread * (len(data) - _STRIP - _FIRST)).astype(np.int64)
+        per_block = _BLOCK_STRIPS * (1 + (blocks == constants.BLOCKS and not known))
+        strips = _FIRST + spots(blocks * per_block, len(data) - _STRIP - _FIRST)
         row = _LAGS + _TABLE * (len(self._lags) - 1)
         counts = np.zeros((blocks + 1, row), np.int32)
         _count(data, strips, per_block, self._lags, *self._scratch, counts.ravel())

@@ -17,11 +17,34 @@ from twopart.encoder.detect.layouts import covers, past_headers, top_aligned
 from twopart.encoder.detect.strips import strips_of
 from twopart.encoder.hints.hint import Hint
 from twopart.encoder.layout import Geometry, Layout
+from twopart.encoder.price import MATERIAL
 from twopart.jit.kernel import F64, I64, U16, ConstU8, kernel
 from twopart.jit.vectors import load
 from twopart.jit.words import at, put, trailing_zeros
 from twopart.stream import Element
 
+_FEWEST_LABEL_BYTES = 1024
+"""In less, the boundary model cannot repay its nine trees."""
+_MOST_CRACKS = 0.5
+"""For each voxel. With more, regions are a few voxels each, and trees are smaller and quicker."""
+_CHANGES = 256
+"""Changes from which rows and slices are found. They show a lag at which 5% come again."""
+_LONE_RUNS = 0.55
+"""With this share of runs of one element, data is packed bits or numbers under a mask. Labels
+with thin lines between them come to a half."""
+_CONTINUED = 0.12
+"""The least share of the changes that come again in the next row. Most slant away."""
+_LONGEST_LABEL_ROW = 1 << 14
+_TALLEST_SLICE = 1 << 12
+"""The most that are sought without a hint, in elements and in rows. The time grows with them."""
+_DIVISOR_BIAS = 0.3
+"""How many more matches a lag is credited with, if the data is a whole number of it."""
+_FIRST_AXIS_BIAS = 1.15
+"""Slices on the first axis may have this many times the cracks, as they need no transposing."""
+_CONTOUR_START = 12
+"""Starting a contour costs as much as this many moves, which tells against thin slices."""
+_TOGETHER = 0.5
+"""One byte of a label takes part in more of its changes than this. With fewer, it is several."""
 _SIZES = (1, 2, 3, 4, 8)
 _CYCLE = math.lcm(*_SIZES)
 """Bytes this far apart have the same place in their elements, whatever the size."""
@@ -92,28 +115,28 @@ def _unlike(strips: NDArray[Any]) -> list[int]:
 def _has_runs(places: I64, size: int) -> bool:
     """Whether changes are enough to go by, and have runs of several elements between them."""
     lone = np.count_nonzero(2 * np.diff(places) < 3 * size)
-    return bool(lone < constants.LONE_RUNS * (len(places) - _GROUP))
+    return bool(lone < _LONE_RUNS * (len(places) - _GROUP))
 
 
 def _is_one_label(data: ConstU8, size: int, places: I64) -> bool:
     """Whether an element's bytes change together, and are not several maps interleaved."""
     near = places[:, None] // size * size + np.arange(size)
     changed = data[near] != data[near - size]
-    return bool(changed.sum(axis=0).max() > constants.TOGETHER * len(places))
+    return bool(changed.sum(axis=0).max() > _TOGETHER * len(places))
 
 
 def _peak(shares: F64, first: int, total: int) -> int:
     """The best of some lags from `first` on. One that divides the `total` is likelier."""
     divides = total % np.arange(first, first + len(shares)) == 0
-    return first + int((shares * (1 + constants.DIVISOR_BIAS * divides)).argmax())
+    return first + int((shares * (1 + _DIVISOR_BIAS * divides)).argmax())
 
 
 def _row(data: ConstU8, size: int, places: I64) -> int:
     """In elements; 0 if there is none."""
-    reach = min(len(data) // constants.FEWEST_ROWS, size * constants.LONGEST_LABEL_ROW)
+    reach = min(len(data) // constants.FEWEST_ROWS, size * _LONGEST_LABEL_ROW)
     shares = _matches(data, size, places, 1, reach)
     shares[0] = 0
-    if shares.max() < constants.CONTINUED + 2 * shares.mean():
+    if shares.max() < _CONTINUED + 2 * shares.mean():
         return 0
     # A slice may be within reach too, and have more matches than the row. Within the first few
     # elements they show a pixel's channels, or a record's fields.
@@ -124,12 +147,12 @@ def _row(data: ConstU8, size: int, places: I64) -> int:
 def _height(data: ConstU8, size: int, places: I64, row: int) -> int:
     """The rows in a slice, at which matches come back after they have faded; or 0."""
     step, rows = row * size, len(data) // (row * size)
-    shares = _matches(data, size, places, step, min(rows // 2, constants.TALLEST_SLICE) + _ASIDE)
+    shares = _matches(data, size, places, step, min(rows // 2, _TALLEST_SLICE) + _ASIDE)
     rises = shares - np.minimum.accumulate(shares)
     if rises.max() < constants.SIGNIFICANT * math.sqrt((shares.mean() + 0.005) / len(places)):
         return 0
     first = max(int(np.argmax(rises > constants.NEAR_EQUAL * rises.max())) - _ASIDE, 2)
-    places = _changes(data, size, constants.GROWTH**2 * constants.CHANGES)
+    places = _changes(data, size, constants.GROWTH**2 * _CHANGES)
     shares = _matches(data, size, places, step, first + 4 * _ASIDE)[first:]
     # Shapes drift from slice to slice, but the seam between two slices recurs exactly.
     columns = data[: rows * step].reshape(rows, row, size)[:, :: row // _SEAM_COLUMNS + 1]
@@ -154,12 +177,12 @@ def _reading(strips: NDArray[Any], size: int) -> tuple[Element, int]:
 
 def _detected(data: ConstU8, first: int) -> Iterator[Layout]:
     strips = strips_of(data)
-    if min(_unlike(strips)) > constants.MOST_CRACKS / 2 * strips.size:
+    if min(_unlike(strips)) > _MOST_CRACKS / 2 * strips.size:
         return
-    places = _changes(data, _CYCLE, constants.CHANGES) // _CYCLE * _CYCLE
+    places = _changes(data, _CYCLE, _CHANGES) // _CYCLE * _CYCLE
     strips = data[places[::2, None] + np.arange(-2 * _CYCLE, 3 * _CYCLE)]
     size = _SIZES[int(np.argmin(_unlike(strips)))]
-    places = _changes(data, size, constants.CHANGES)
+    places = _changes(data, size, _CHANGES)
     if not (_has_runs(places, size) and _is_one_label(data, size, places)):
         return
     if row := _row(data, size, places):
@@ -174,7 +197,7 @@ def _hinted(hint: Hint, data: ConstU8, first: int) -> Iterator[Layout]:
     pixel = element.size * strides[0]
     if strides[1:] and pixel in _SIZES:  # Its colour may be its label.
         data = data[(hint.first - first) % pixel :]
-        if _is_one_label(data, pixel, _changes(data, pixel, constants.CHANGES)):
+        if _is_one_label(data, pixel, _changes(data, pixel, _CHANGES)):
             element = Element(8 * pixel, True)
             strides = tuple(own // strides[0] for own in strides[1:])
     start = first + (hint.first - first) % element.size
@@ -215,26 +238,26 @@ def change_shares(volume: NDArray[Any]) -> F64:
 
 def slice_axis(shares: F64, shape: tuple[int, ...]) -> int:
     """The axis to slice across that leaves the fewest cracks and contours in a slice."""
-    per_crack = 1 + constants.CONTOUR_START / np.maximum(shape, 1)
+    per_crack = 1 + _CONTOUR_START / np.maximum(shape, 1)
     planes = (1, 2), (0, 2), (0, 1)
     costs = np.array([shares[a] * per_crack[b] + shares[b] * per_crack[a] for a, b in planes])
-    return int((costs / (constants.FIRST_AXIS_BIAS, 1, 1)).argmin()) if shape[0] > 1 else 0
+    return int((costs / (_FIRST_AXIS_BIAS, 1, 1)).argmin()) if shape[0] > 1 else 0
 
 
 def has_few_cracks(shares: F64) -> bool:
-    return bool(shares.sum() - shares.max() <= constants.MOST_CRACKS)
+    return bool(shares.sum() - shares.max() <= _MOST_CRACKS)
 
 
 def rows_line_up(shares: F64) -> bool:
     """A row of the wrong length shows as far more changes on both other axes than across."""
-    return bool(shares[:2].min() <= constants.GROWTH * shares[2] + constants.MATERIAL)
+    return bool(shares[:2].min() <= constants.GROWTH * shares[2] + MATERIAL)
 
 
 def label_layout(data: ConstU8, start: int, hints: Sequence[Hint]) -> Layout | None:
     """For the bytes at `start` in a file, if they may be labels. Its only lag is a slice."""
     first = past_headers(start, hints)
     own, doubted = data[first - start :], None
-    if len(own) < constants.FEWEST_LABEL_BYTES:
+    if len(own) < _FEWEST_LABEL_BYTES:
         return None
     hinted = (_hinted(hint, own, first) for hint in reversed(hints))
     for layout in chain(*hinted, _detected(own, first)):
@@ -243,7 +266,7 @@ def label_layout(data: ConstU8, start: int, hints: Sequence[Hint]) -> Layout | N
         if not has_few_cracks(shares) or (doubted and covers(doubted, layout)):
             continue
         is_turned = slice_axis(shares, volume.shape) == 2
-        if is_turned or _has_runs(_changes(own, size, constants.CHANGES), size):
+        if is_turned or _has_runs(_changes(own, size, _CHANGES), size):
             if rows_line_up(shares):
                 return layout
             doubted = doubted or layout

@@ -3,13 +3,22 @@
 import numpy as np
 
 from twopart.encoder import constants
-from twopart.jit.kernel import F64, I64, ConstU8, kernel
+from twopart.encoder.sampling import spot
+from twopart.jit.kernel import F64, I64, ConstU8, brief_kernel, kernel
 from twopart.jit.words import at, load_word, popcount, put, u64
 from twopart.stream import MAX_CHANNELS
 
+_FAINTEST_LAG = 0.15
+"""Of the strongest lag's strength. Fainter ones are mostly its echoes."""
+_LAG_BIAS = 0.06
+"""Strengths are divided by the lag to this power, since a period's multiples are as strong."""
+_CHANNEL_DIPS = (0.3, 0.1)
+"""How sharp a dip shows a record, and a pixel. A short row's dip is blunter than a record's."""
 _EACH_BYTE = u64(0x0101010101010101)
 MOST_COLOURS = 4
 """Up to this many fields are taken for channels more readily, as in a pixel."""
+_TRIES = 16
+"""Words that are looked at for each busy one."""
 _SHORTEST_LAG = 8
 _SIDE = 16
 """A lag is compared with the mean of this many on each side."""
@@ -47,14 +56,36 @@ def _count_differences(
             put(totals, (64 * (reach - index) - shift) // step, at(sums, index))
 
 
+@brief_kernel
+def _find_busy(data: ConstU8, first: int, stop: int, places: I64) -> int:
+    """List in `places` words of `data`, from `first` to `stop`, that differ from the one before.
+
+    Each of as many parts as `places` has room for gives at most one. Returns how many there are.
+    """
+    count, parts, found = min(len(places) * _TRIES, stop - first), len(places), 0
+    for part in range(parts if count > 0 else 0):
+        for number in range(part * count // parts, (part + 1) * count // parts):
+            word = first + spot(number, count, stop - first)
+            if load_word(data, 8 * word) != load_word(data, 8 * word - 8):
+                places[found], found = word, found + 1
+                break
+    return found
+
+
 def busy_places(data: ConstU8, first: int, stop: int, count: int) -> I64:
     """Up to `count` evenly spread words that differ from the word before."""
-    words = data[: len(data) // 8 * 8].view(np.uint64)
-    spread = np.arange(first, stop, ((stop - first) // (16 * count)) | 1)
-    places: I64 = spread[words[spread] != words[spread - 1]]
-    if len(places) > count:
-        places = places[np.arange(count) * len(places) // count]
-    return places
+    places = np.empty(count, np.int64)
+    return places[: _find_busy(data, max(first, 1), stop, places)]
+
+
+@brief_kernel
+def bits_apart(data: ConstU8, lag: int, first: int, count: int) -> int:
+    """The bits that differ at a `lag`, in `count` of `data`'s words from `first` on."""
+    total = 0
+    for number in range(count):
+        place = first + spot(number, count, len(data) - 7 - first)
+        total += popcount(load_word(data, place) ^ load_word(data, place - lag))
+    return total
 
 
 def differences_at(
@@ -109,9 +140,9 @@ def prominent_lags(totals: F64, most: int) -> list[int]:
         return []
     strengths = np.zeros(len(totals))
     chance = constants.SIGNIFICANT * _prominence(totals, side, strengths)
-    lags = np.flatnonzero(strengths > max(chance, constants.FAINTEST_LAG * strengths.max()))
+    lags = np.flatnonzero(strengths > max(chance, _FAINTEST_LAG * strengths.max()))
     # Among near equals the shortest lag is the true period, and the others its multiples.
-    ranked = lags[np.argsort(-strengths[lags] * lags**-constants.LAG_BIAS)[:64]].tolist()
+    ranked = lags[np.argsort(-strengths[lags] * lags**-_LAG_BIAS)[:64]].tolist()
     if ranked:
         strong = lags[strengths[lags] > constants.NEAR_EQUAL * strengths[ranked[0]]]
         best = int(strong[ranked[0] % strong == 0][0])
@@ -132,9 +163,9 @@ def channels(totals: F64) -> int:
     """The length of a record whose fields differ more from each other than from their last."""
     near = totals[1 : MAX_CHANNELS + 1]
     least, most = near.min(), near.max()
-    lag = int(np.argmax(near <= least + constants.FAINTEST_LAG * (most - least))) + 1
+    lag = int(np.argmax(near <= least + _FAINTEST_LAG * (most - least))) + 1
     # Beside a row's length the lags are nearly as good; beside a record's they are not.
     is_short = lag <= MOST_COLOURS
     beside = near[0] if is_short else min(near[0], *totals[lag - 1 : lag + 2 : 2])
-    margin = constants.CHANNEL_DIPS[is_short] * (most - least) + 3 * np.sqrt(most)
+    margin = _CHANNEL_DIPS[is_short] * (most - least) + 3 * np.sqrt(most)
     return lag if beside - near[lag - 1] > margin else 1

@@ -15,6 +15,20 @@ from twopart.encoder.layout import Geometry, Layout
 from twopart.jit.kernel import F64, ConstU8
 from twopart.stream import BYTE, MAX_CHANNELS, Element
 
+_SMOOTH = 0.9
+"""Neighbours differ in under this share of the bits that strangers do, where rows would matter."""
+_TRUE_ROW = 0.25
+"""A declared row must gain this share of what the element before does, or other rows are sought."""
+_WIDTH_CONTRAST = 0.01
+"""The least contrast for an element size: that of a float with only its exponent to go by."""
+_LEAST_BUSY = 0.1
+"""If fewer of the elements than this differ from the one before, trees are left to it."""
+_ROW_WORDS = 2048
+"""Those that are compared, to tell one length of row from the next."""
+_NO_LAGS = np.empty(0)
+_BYTES_A_PLACE = 4096
+"""Under a hint, a small input affords one more compared word for so many bytes."""
+
 
 def _geometry(totals: F64, channels: int, strides: Sequence[int] = (), period: int = 0) -> Geometry:
     """For elements smaller than a byte, `period` is how many make a byte."""
@@ -33,7 +47,7 @@ def _element_sizes(totals: F64) -> list[int]:
     near, sizes = totals[:33].tolist(), []
     for size in (2, 4, 8) if len(near) > 32 else ():
         whole, halves = (sum(near[first::size]) * size / 32 for first in (size, size // 2))
-        if halves - whole > constants.WIDTH_CONTRAST * halves + halves**0.5:
+        if halves - whole > _WIDTH_CONTRAST * halves + halves**0.5:
             sizes.append(size)
     return sizes
 
@@ -111,8 +125,14 @@ def _of_bits(data: ConstU8, by_byte: F64, little: bool, hints: Sequence[Hint]) -
 def _hinted(hint: Hint, element: Element, data: ConstU8, first: int, quickly: bool) -> list[Layout]:
     """A short last axis is channels. One that is a little longer may be channels or a row."""
     has_rows = max(hint.strides, default=0) > MAX_CHANNELS
-    reach = 1 if quickly and has_rows else constants.LAG_REACH
-    totals = differences(data, element.width, reach, constants.LAG_PLACES // (1 + quickly))
+    totals = _NO_LAGS
+    if not (quickly and has_rows):
+        count = (
+            min(constants.LAG_PLACES // 2, len(data) // _BYTES_A_PLACE + 32)
+            if quickly
+            else constants.LAG_PLACES
+        )
+        totals = differences(data, element.width, constants.LAG_REACH, count)
     last_axis = hint.strides[0] if hint.strides else lags.channels(totals)
     choices = [last_axis] * (last_axis <= MAX_CHANNELS)
     choices += [1] * (bool(hint.strides) and last_axis > 2 * lags.MOST_COLOURS)
@@ -155,15 +175,13 @@ def _has_false_rows(layout: Layout, data: ConstU8) -> bool:
     """Whether elements are like the one before, but barely more like the one above than others."""
     row, cycle = layout.geometry.row * layout.element.size, layout.cycle
     aside = row + row // cycle // 3 * cycle
-    if len(data) < constants.FEWEST_ROWS * aside:
+    if len(data) < constants.FEWEST_ROWS * aside + 8:
         return False
-    places = np.arange(aside, len(data), len(data) // constants.BLOCK_BYTES | 1)
     before, above, other = (
-        np.count_nonzero(np.unpackbits(data[places] ^ data[places - lag]))
-        for lag in (cycle, row, aside)
+        lags.bits_apart(data, lag, aside, _ROW_WORDS // 4) for lag in (cycle, row, aside)
     )
-    is_smooth = before < constants.SMOOTH * other
-    return bool(is_smooth and other - above < constants.TRUE_ROW * (other - before))
+    is_smooth = before < _SMOOTH * other
+    return bool(is_smooth and other - above < _TRUE_ROW * (other - before))
 
 
 def confirmed(hinted: list[Layout], data: ConstU8) -> list[Layout]:
@@ -177,7 +195,7 @@ def confirmed(hinted: list[Layout], data: ConstU8) -> list[Layout]:
     strips, lag = strips_of(data), layout.cycle
     if (
         np.count_nonzero(strips[:, lag:] != strips[:, :-lag]) * width
-        < 8 * constants.LEAST_BUSY * strips.size
+        < 8 * _LEAST_BUSY * strips.size
     ):
         return []
     if layout.geometry.row > MAX_CHANNELS and _has_false_rows(layout, data):
@@ -192,6 +210,18 @@ def confirmed(hinted: list[Layout], data: ConstU8) -> list[Layout]:
         return hinted
     halves = Geometry(2, 2 * row, tuple(2 * lag for lag in far_lags), 2)
     return [*hinted, Layout(Element(width // 2, little_endian), halves, layout.first)]
+
+
+def _with_exact_row(layout: Layout, data: ConstU8) -> Layout:
+    """In a smooth image, the few words that lags are found from cannot tell a row to the pixel."""
+    (channels, row, _, _), size = layout.geometry, layout.element.width // 8
+    rows = [row + channels * aside for aside in (0, -1, 1, -2, 2)]
+    if not size or row <= 8 * channels or len(data) < constants.FEWEST_ROWS * size * rows[-1]:
+        return layout
+    best = min(
+        rows, key=lambda each: lags.bits_apart(data, size * each, size * rows[-1], _ROW_WORDS)
+    )
+    return layout._replace(geometry=layout.geometry._replace(row=best))
 
 
 def detect_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Layout]:
@@ -214,7 +244,7 @@ def detect_layouts(data: ConstU8, start: int, hints: Sequence[Hint]) -> list[Lay
     of_bits = _of_bits(data, by_byte, _lowest_bit_first(strips), hints)
     found += [layout._replace(first=first) for layout in of_bits]
     distinct: list[Layout] = []
-    for layout in found:
+    for layout in (layout if layout.kind else _with_exact_row(layout, data) for layout in found):
         if not any(covers(other, layout) for other in distinct):
             distinct.append(layout)
     return distinct

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from twopart.encoder import constants
 from twopart.encoder.detect.strips import strips_of
-from twopart.jit.kernel import F64, I32, I64, U64, ConstU8, Word, inline, kernel
+from twopart.encoder.sampling import spot
+from twopart.jit.kernel import F64, I32, I64, U64, ConstU8, Word, brief_kernel, inline, kernel
+from twopart.jit.logarithm import log2
 from twopart.jit.vectors import load, load_words, maximum, splat, store
 from twopart.jit.words import (
     GOLDEN,
@@ -26,6 +28,11 @@ from twopart.jit.words import (
 _SIDE = 512
 """A match is followed this far each way."""
 _LINE_BITS = 16
+_RATE_PROBES = 2048
+"""Bytes that are compared, to learn how many are novel."""
+_FEWEST_ANCHORS = 1024
+_BYTES_AN_ANCHOR = 64
+"""The least. Each costs a look-up, which is most of the time on a small input."""
 
 
 @inline
@@ -35,27 +42,69 @@ def _novel(data: ConstU8, place: int, near: int, far: int) -> Word:
     return (line != load(data, max(place - near, 0))) & (line != load(data, max(place - far, 0)))
 
 
-@kernel
-def _follow(data: ConstU8, places: I64, distances: I64, near: int, far: int, novel: I64) -> None:
-    """Count in `novel` the novel bytes of the match in `data` at each of `places` and `distances`.
+@inline
+def _follow(data: ConstU8, here: int, distance: int, near: int, far: int) -> tuple[int, int]:
+    """The novel bytes in a match, and about how far it runs on."""
+    count = length = 0
+    for place in range(here, min(here + _SIDE, len(data) - 63), 64):
+        unlike = load(data, place) != load(data, place - distance)
+        count += popcount(_novel(data, place, near, far) & (unlike - ONE) & ~unlike)
+        if unlike:
+            break
+        length += 64
+    for place in range(here - 64, max(here - _SIDE, distance) - 1, -64):
+        unlike = load(data, place) != load(data, place - distance)
+        count += popcount(_novel(data, place, near, far) & ~(ONES >> leading_zeros(unlike | ONE)))
+        if unlike:
+            break
+    return count, length
 
-    A byte is novel if it differs from those `near` and `far` before it.
+
+@kernel
+def _value_matches(
+    data: ConstU8,
+    first: int,
+    anchors: I64,
+    rate: float,
+    near: int,
+    far: int,
+    most: float,
+    found: I64,
+    shares: F64,
+) -> int:
+    """List the `anchors` of `data` that have a match, and give `shares` what each would save.
+
+    `found` gets the place, distance and length of each. The code that they replace takes `rate`
+    bits a byte from `first` on. It spends them all, at `most` so many on each, on the bytes that
+    differ from those `near` and `far` before. Returns the number of matches.
     """
-    for index in range(len(places)):
-        here, distance, count = places[index], distances[index], 0
-        for place in range(here, min(here + _SIDE, len(data) - 63), 64):
-            unlike = load(data, place) != load(data, place - distance)
-            count += popcount(_novel(data, place, near, far) & (unlike - ONE) & ~unlike)
-            if unlike:
-                break
-        for place in range(here - 64, max(here - _SIDE, distance) - 1, -64):
-            unlike = load(data, place) != load(data, place - distance)
-            count += popcount(
-                _novel(data, place, near, far) & ~(ONES >> leading_zeros(unlike | ONE))
-            )
-            if unlike:
-                break
-        novel[index] = count
+    start, count, differ = first + max(near, far), 0, 0
+    probes = min(len(data) - start, _RATE_PROBES)
+    for probe in range(probes):
+        place = start + spot(probe, probes, len(data) - start)
+        differ += (at(data, place) != at(data, place - near)) & (
+            at(data, place) != at(data, place - far)
+        )
+    novel_bits = min(rate * (max(probes, 0) + 1) / (differ + 1), most)
+    for anchor in range(0, len(anchors), 2):
+        place, distance = anchors[anchor], anchors[anchor + 1]
+        if distance:
+            novel, length = _follow(data, place, distance, near, far)
+            naming = log2(np.float32(distance)) + constants.MATCH_BITS
+            found[3 * count], found[3 * count + 1], found[3 * count + 2] = place, distance, length
+            saved = 1 - naming / (novel * novel_bits + 1e-9)
+            shares[count], count = saved * (saved > 0), count + 1
+    return count
+
+
+@brief_kernel
+def _add_shares(matches: I64, shares: F64, further_than: int, least: float) -> float:
+    """Of the `matches` from `further_than` so far back, whose `shares` are at `least` so much."""
+    total = 0.0
+    for index in range(len(shares)):
+        is_counted = (at(matches, 3 * index + 1) > further_than) & (at(shares, index) >= least)
+        total += at(shares, index) * is_counted
+    return total
 
 
 @kernel
@@ -111,6 +160,7 @@ class Repeats(NamedTuple):
     def of(cls, data: ConstU8, key: int = 8, thinning: int = 1) -> "Repeats":
         """`thinning` divides the time taken, and also the share of repeats that are seen."""
         lines = -(-len(data) // (8 * (constants.ANCHORS + (len(data) >> 11)))) or 1
+        lines = max(lines, min(_BYTES_AN_ANCHOR // 8, len(data) // (8 * _FEWEST_ANCHORS)))
         room = len(data) // (8 * lines) + 8
         anchors, seen = np.empty(2 * room, np.int64), np.zeros(2 << room.bit_length(), np.int32)
         count = _probe(data, key, lines, thinning, np.empty(8, np.uint64), seen, anchors)
@@ -127,19 +177,15 @@ class Repeats(NamedTuple):
         Such a code is taken to spend all its bits on the bytes that differ from both, at `most` so
         many on each.
         """
-        far, own = far or near, self.data[self.first :]
-        places, distances = self.anchors[self.anchors[:, 1] > 0].T.copy()
-        novel = np.empty_like(places)
-        _follow(self.data, places, distances, near, far, novel)
-        step = (len(own) // constants.ANCHORS) | 1
-        some = np.arange(max(near, far), len(own), step)
-        differ = np.count_nonzero((own[some] != own[some - near]) & (own[some] != own[some - far]))
-        worth = novel * min(rate * (len(some) + 1) / (differ + 1), most)
-        shares = np.maximum(1 - (np.log2(distances) + constants.MATCH_BITS) / (worth + 1e-9), 0)
-        return Savings(places, distances, shares, max(len(self.anchors), 1))
+        found, shares = np.empty(3 * len(self.anchors), np.int64), np.empty(len(self.anchors))
+        given = self.data, self.first, self.anchors.ravel(), rate, near, far or near, most
+        count = _value_matches(*given, found, shares)
+        return Savings(found[: 3 * count], shares[:count], max(len(self.anchors), 1))
 
     def copied(self) -> float:
         """About the share of the data that repeats exactly, for a whole block at a time."""
+        if not self.savings(8).matches[2::3].max(initial=0) >= _SIDE:
+            return 0.0
         matched = self.anchors[self.anchors[:, 1] > 0]
         some = matched[:: len(matched) // 32 + 1].tolist()
         common, exact = self.common_distance(constants.BLOCK_BYTES, 0), 0
@@ -172,8 +218,8 @@ class Repeats(NamedTuple):
 class Savings(NamedTuple):
     """An entry for each anchor that has a match."""
 
-    places: I64
-    distances: I64
+    matches: I64
+    """The place, distance and length of each. A length is counted only up to _SIDE."""
     shares: F64
     """For each match, the share of its bytes' cost that coding it as a match would save."""
     n_anchors: int
@@ -181,15 +227,14 @@ class Savings(NamedTuple):
     @property
     def sources(self) -> I64:
         """Where each match copies from."""
-        return self.places - self.distances
+        return self.matches[::3] - self.matches[1::3]
 
-    @property
-    def are_long(self) -> NDArray[np.bool_]:
-        return self.shares >= constants.LONG_REPEAT
+    def among(self, chosen: NDArray[np.bool_]) -> "Savings":
+        return self._replace(shares=self.shares * chosen)
 
-    def total(self, among: NDArray[np.bool_] | None = None) -> float:
-        """The share of the whole code that they would save."""
-        seen = float((self.shares if among is None else self.shares[among]).sum()) / self.n_anchors
+    def total(self, further_than: int = 0, least: float = 0.0) -> float:
+        """The share of the code saved by those from so far back that save at `least` so much."""
+        seen = _add_shares(self.matches, self.shares, further_than, least) / self.n_anchors
         # A place that is an anchor in one copy is one in the other only about half the time.
         return seen * (2 - seen)
 

@@ -11,6 +11,12 @@ from twopart.jit.kernel import F64, U64, ConstVaried, kernel_for
 from twopart.jit.words import GOLDEN, ZERO, at, i64, item_size, put, u64
 from twopart.theory.lengths import entropy_bits
 
+_REPEATED_FLOATS = 0.3
+"""With this share repeated among 256 neighbours, floats have been quantised. bfloat16 has 0.1."""
+_REPEATED_WIDE = 0.02
+"""So have wide floats, if this share of a few thousand repeat."""
+_FLOAT_PREDICTION = 0.25
+"""The share of a correlation's gain that a predictor gets, on floats that straddle zero."""
 _STRIPS, _STRIP = 16, 256
 _ASIDE = 5
 """Columns. A float this far beside the one above shares its row's scale, but not its column's."""
@@ -52,7 +58,7 @@ def _has_a_palette(values: NDArray[Any]) -> bool:
         return False
     some = np.sort(values[:: len(values) // (_STRIPS * _STRIP)])
     repeats = np.count_nonzero((some[1:] == some[:-1]) & (some[1:] & 0xFFF != 0))
-    return bool(repeats > constants.REPEATED_WIDE * len(some))
+    return bool(repeats > _REPEATED_WIDE * len(some))
 
 
 def structure(values: NDArray[Any], row: int) -> float:
@@ -60,7 +66,7 @@ def structure(values: NDArray[Any], row: int) -> float:
     sums = np.zeros(_SUMS)
     _compare(values, row if 2 * row < len(values) else 2, np.zeros(4 * _STRIP, np.uint64), sums)
     count, repeated, *unlike_signs, above, aside, zeros, edges = sums.tolist()
-    if not count or repeated > constants.REPEATED_FLOATS * count or _has_a_palette(values):
+    if not count or repeated > _REPEATED_FLOATS * count or _has_a_palette(values):
         return 1.0
     chance = 2 / math.sqrt(count)
     # Sheppard's formula gives the correlation of Gaussians from how often their signs differ.
@@ -70,7 +76,7 @@ def structure(values: NDArray[Any], row: int) -> float:
     by_column = max(1 - above / (aside + 1) - chance - predicted, 0)
     total = int(count + zeros)
     by_runs = max(entropy_bits(int(zeros), total) - entropy_bits(int(edges), total), 0) / count
-    saved = constants.FLOAT_PREDICTION * predicted + by_column + by_runs
+    saved = _FLOAT_PREDICTION * predicted + by_column + by_runs
     return min(saved / (8 * values.itemsize), 1.0)
 
 

@@ -1,18 +1,25 @@
-"""The adaptive model is priced by coding the whole stream, and that code is kept."""
+"""The adaptive model is priced by coding the stream, and that code is kept."""
 
 from twopart.container.pipeline import Pipeline
-from twopart.encoder import constants
 from twopart.encoder.plan import Code, Finished, Fit, Trial
-from twopart.encoder.price import Cost, sent
+from twopart.encoder.price import Cost
 from twopart.models.adaptive import coder
-from twopart.models.adaptive.model import Adaptive
+from twopart.models.adaptive.model import LONGEST, Adaptive
 from twopart.stream import Stream
 
+NS_A_BIT = 25.0
+"""Decoding one."""
+_PART_ONE_BITS = 12
 
-def fit_adaptive(stream: Stream, trial: Trial) -> Fit:
+
+def fit_adaptive(stream: Stream, trial: Trial) -> Fit | None:
     (data,) = stream.data
+    if len(data) * trial.scale > LONGEST:
+        return None
     width = max(int(data.max()).bit_length(), 1)
-    model, bits = sent(Adaptive(width), stream.element)
-    body = coder.encode(data, width)
-    cost = Cost(bits + 8 * len(body), constants.NS_AN_ADAPTIVE_BIT * width * len(data))
-    return Finished(Code(Pipeline(model), [], [stream._replace(derived=body)], cost))
+    if (key := (Adaptive, id(stream.data))) not in trial.steps:
+        trial.steps[key] = coder.encode(data, width)
+    body = trial.steps[key]
+    time = NS_A_BIT * width * len(data) * trial.scale
+    cost = Cost(_PART_ONE_BITS + 8 * len(body) * trial.scale, time)
+    return Finished(Code(Pipeline(Adaptive(width)), [], [stream._replace(derived=body)], cost))

@@ -8,20 +8,30 @@ import numpy as np
 
 from twopart.container.pipeline import Pipeline
 from twopart.encoder import constants
+from twopart.encoder.detect.intruders import intruders
 from twopart.encoder.detect.labels import change_shares, slice_axis, volume_of
 from twopart.encoder.fit.context.levels import trees_of
 from twopart.encoder.fit.context.tree import DEPTH, grow_tree, tree_scratch
 from twopart.encoder.plan import Code, Finished, Fit, Then, Trial, applied
-from twopart.encoder.price import Cost, sent
+from twopart.encoder.price import NS_A_LOOK_UP, NS_A_RECORD, Cost, sent
 from twopart.entropy.probability_table import MODELLED
 from twopart.jit.kernel import F64, I64, U8, U32, U64, kernel
 from twopart.jit.words import at, put, u64
-from twopart.models.boundaries.decisions import CONTEXT_BITS, PLANES, plane_of
+from twopart.models.boundaries.decisions import CANDIDATE, CONTEXT_BITS, PLANES, plane_of
 from twopart.models.boundaries.model import MAX_AREA, Boundaries, decisions_of
 from twopart.models.context.trees import MAX_SPLITS
 from twopart.stream import Stream
 from twopart.transforms.transpose import Transpose
 
+_BOUNDARY_SPLIT_BITS = 16.0
+"""What a split must gain. Half as much gives 1% in size, for deeper and slower look-ups."""
+_TEMPLATE_POWER = 0.22
+"""The budget to this power: the context bits for a common decision. The default's 13 take one
+look-up, which decodes a fifth sooner than all of them, for about 5% in size."""
+_INTRUDING = 0.25
+"""With this share of the changes in repeats or in noise, LZ, a far lag or a cut may do better."""
+_USUAL_LABEL_SHARE = 0.45
+"""Of the code. With more, regions are tiny or graded, and trees or weights may do better."""
 _OFFERED = np.tile(np.arange(CONTEXT_BITS), (PLANES, 1))
 
 
@@ -61,7 +71,7 @@ def _grow(
 
     `stack`, `lengths`, `tallies` and `octets` are from `tree_scratch`.
     """
-    how = CONTEXT_BITS, constants.BOUNDARY_SPLIT_BITS, False
+    how = CONTEXT_BITS, _BOUNDARY_SPLIT_BITS, False
     return grow_tree(
         decisions, False, count, count, *how, stack, lengths, tallies, octets, tree, gains
     )
@@ -83,9 +93,7 @@ def _plane_tree(decisions: U64, trial: Trial) -> tuple[I64, Cost]:
     if len(decisions) > glance:
         tree, gains, _ = _tree(decisions, glance, offered)
         totals = np.bincount(tree[:, 0], gains, CONTEXT_BITS + 1)[1:]
-        best = np.argsort(-totals, kind="stable")[
-            : int(trial.effort.budget**constants.TEMPLATE_POWER)
-        ]
+        best = np.argsort(-totals, kind="stable")[: int(trial.effort.budget**_TEMPLATE_POWER)]
         offered = int((1 << best).sum())
     count = min(len(decisions), trial.budget)
     tree, _, bits = _tree(decisions, count, offered)
@@ -103,7 +111,7 @@ def _walked(width: int, height: int, stream: Stream, trial: Trial) -> Stream | N
 def _timed(cost: Cost, stream: Stream) -> Cost:
     deciding = constants.NS_A_SERIAL_BIT * sum(map(len, stream.derived))
     painting = constants.NS_A_BIT_MOVED * stream.data.size
-    return cost + Cost(0, deciding + painting + constants.NS_A_RECORD * (stream.records - 1))
+    return cost + Cost(0, deciding + painting + NS_A_RECORD * (stream.records - 1))
 
 
 def _code(model: Boundaries, stream: Stream, cost: Cost) -> Code:
@@ -126,6 +134,8 @@ class _BoundaryFit(NamedTuple):
     stream: Stream
     grown: tuple[I64, ...]
     cost: Cost
+    unexplained: float
+    """The share that trees or repeats may save."""
 
     def finish(self) -> Code:
         trees = trees_of([MODELLED] * PLANES, _OFFERED, self.grown)
@@ -142,7 +152,11 @@ def _fit(width: int, height: int, stream: Stream, trial: Trial) -> Fit | None:
     _sort(decisions, starts, by_plane)
     planes = np.split(by_plane, starts[1:PLANES])
     grown, costs = zip(*(_plane_tree(own, trial) for own in planes), strict=True)
-    return _BoundaryFit(width, height, walked, grown, _timed(sum(costs, Cost()), walked))
+    cost, size = sum(costs, Cost()), stream.element.size
+    on_labels = sum(each.bits for each in costs[CANDIDATE:]) / (cost.bits + 1)
+    intruding = max(intruders(stream.data.ravel(), size, size * width * height))
+    unexplained = max(on_labels - _USUAL_LABEL_SHARE, intruding - _INTRUDING, 0.0)
+    return _BoundaryFit(width, height, walked, grown, _timed(cost, walked), unexplained)
 
 
 def fit_boundaries(stream: Stream, trial: Trial) -> Fit | None:
@@ -161,4 +175,4 @@ def fit_boundaries(stream: Stream, trial: Trial) -> Fit | None:
     if not axis:
         return plan(stream, trial)
     transpose = Transpose(shape[axis], math.prod(shape[axis + 1 :]))
-    return Then(partial(applied, transpose, constants.NS_A_LOOK_UP), (plan,))(stream, trial)
+    return Then(partial(applied, transpose, NS_A_LOOK_UP), (plan,))(stream, trial)

@@ -2,10 +2,14 @@
 
 import numpy as np
 
-from twopart.encoder import constants
 from twopart.encoder.plan import Step, Trial, applied
 from twopart.stream import Stream
 from twopart.transforms.predict import MAX_LAG, Predictor
+
+_NS_A_DIFFERENCE = 2.3
+"""Undoing a difference, for an element."""
+_FEWER_STEPS = 8
+"""A plain difference is tried if steps have this many times fewer distinct values than elements."""
 
 
 def _fit_difference(lag: int, stream: Stream, trial: Trial) -> Step | None:
@@ -17,13 +21,13 @@ def _fit_difference(lag: int, stream: Stream, trial: Trial) -> Step | None:
         later, earlier = values[lag::spacing], values[:-lag:spacing]
         steps = later - earlier
         distinct = [np.count_nonzero(np.diff(np.sort(own))) + 1 for own in (steps, later)]
-        few = distinct[0] * constants.FEWER_STEPS < distinct[1]
+        few = distinct[0] * _FEWER_STEPS < distinct[1]
         if not (
             few or 2 * np.count_nonzero(steps) < len(steps) or not np.bitwise_or.reduce(steps) & 1
         ):
             return None
     difference = Predictor(False, np.array([lag]), np.empty((1, 0), np.int64))
-    return applied(difference, constants.NS_A_DIFFERENCE, stream, trial)
+    return applied(difference, _NS_A_DIFFERENCE, stream, trial)
 
 
 def fit_difference(stream: Stream, trial: Trial) -> Step | None:

@@ -1,6 +1,5 @@
 """Finds LZ77 matches greedily, taking each only if it costs less than the literals it replaces."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,16 @@ import numpy as np
 from twopart.encoder import constants
 from twopart.encoder.layout import bytes_to_next
 from twopart.encoder.plan import Step, Trial, applied
+from twopart.encoder.price import MATERIAL
 from twopart.jit.kernel import I32, I64, ConstU8, inline, kernel
 from twopart.jit.words import GOLDEN, at, i64, leading_zeros, load_word, put, trailing_zeros
 from twopart.stream import Stream
 from twopart.transforms.lz import LZ, REPEAT_CODES, SHORTEST, Matches, Parse
 
+_NS_A_MATCH = 150.0
+"""Reading and copying an LZ match; most of it is its three numbers in part one."""
+_PATIENCE = 7
+"""The match finder's step grows by one for each 2⁷ bytes without a match."""
 _LONG_KEY = 40
 """The bytes that the longer of the two hashes spans."""
 
@@ -98,7 +102,7 @@ def _find(
                 best, best_distance, best_first, best_end = worth, distance, first, first + length
         if not best_distance:
             # Steps lengthen where nothing matches. A match that is stepped into is followed back.
-            step = stride * (1 + min((here - done) >> constants.PATIENCE, 15 // stride))
+            step = stride * (1 + min((here - done) >> _PATIENCE, 15 // stride))
             for place in range(here + stride, min(here + step, len(data) - 8), stride):
                 put(seen, _short_slot(data, place, key, seen), place)
             # A long match that does not pay is a run. Following later ones back over it is slow.
@@ -135,12 +139,12 @@ def fit_matches(
     head = bytes_to_next(trial.start, first, stride)
     start = len(frame) - stream.length + head
     count = _find(frame, oldest, start, novel_bits, run_bits, cycle, stride, seen, found)
-    if found[1 : 3 * count : 3].sum() <= constants.MATERIAL * stream.length:
+    if found[1 : 3 * count : 3].sum() <= MATERIAL * stream.length:
         return None
     found[0] += head
     parse = Parse(Matches(*found[: 3 * count].reshape(-1, 3).T.copy()), stream.length)
-    time = constants.NS_A_MATCH * count / stream.length
+    time = _NS_A_MATCH * count / stream.length
     step = applied(LZ(), time, stream, trial, lambda *_: parse)
     assert step
     # Unlike other side information, matches grow in number with the data.
-    return step._replace(cost=replace(step.cost, bits=step.cost.bits * trial.scale), again=None)
+    return step._replace(cost=step.cost._replace(bits=step.cost.bits * trial.scale), again=None)

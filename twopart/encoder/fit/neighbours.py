@@ -4,13 +4,20 @@ from functools import lru_cache
 
 import numpy as np
 
-from twopart.encoder import constants
 from twopart.encoder.layout import Geometry
 from twopart.entropy.probability_table import offset_at
 from twopart.jit.kernel import F64, I64
 from twopart.models.context.forest import MAX_DISTANCE
 from twopart.models.context.tables import MAX_TEMPLATE
 
+_ALONG_POWER = 0.7
+"""Without rows, remoteness is the lag to this power: a signal's past fades slowly."""
+_SIDESTEP = 1.2
+"""Added for a step into another channel, or beside a detected lag."""
+_FIRST_LAG = 1.6
+"""The remoteness of the strongest detected lag: just after the four adjacent pixels."""
+_PLANE_STEP = 0.45
+"""Added for each plane between a bit and its context bit."""
 NO_OFFSET = 1 << 62
 """Pads a template, and sorts after every offset."""
 
@@ -29,7 +36,7 @@ _AROUND = np.hstack(
 )
 _AROUND[0, -150:] += 13
 _LEFT = np.arange(1, 2 * MAX_TEMPLATE + 1)
-_ALONG = np.stack((_LEFT**constants.ALONG_POWER, 0 * _LEFT, _LEFT))
+_ALONG = np.stack((_LEFT**_ALONG_POWER, 0 * _LEFT, _LEFT))
 
 
 @lru_cache(maxsize=256)
@@ -39,12 +46,12 @@ def neighbours(geometry: Geometry) -> tuple[F64, I64]:
     remoteness, up, left = _AROUND if row else _ALONG
     grid, sides = up * row + left * channels, np.array([0, channels, -channels, row, -row])
     back, rank = np.arange(1, min(channels, 9)), np.arange(len(lags))[:, None]
-    aside = constants.SIDESTEP
+    aside = _SIDESTEP
     groups = [
         (0.9 + back**1.5 / 4, back),
         (remoteness, grid),
         *((remoteness + aside, grid + side) for side in (1, -1) if channels > 1),
-        (constants.FIRST_LAG + rank / 3 + aside * (sides != 0), np.reshape(lags, (-1, 1)) + sides),
+        (_FIRST_LAG + rank / 3 + aside * (sides != 0), np.reshape(lags, (-1, 1)) + sides),
     ]
     costs, found = (
         np.concatenate([own.ravel() for own in each]) for each in zip(*groups, strict=True)
@@ -76,7 +83,7 @@ def ranked_offsets(geometry: Geometry, live: tuple[bool, ...], length: int, coun
     listed = (others < len(planes)) & (
         (others >= len(top)) | (np.arange(others.shape[1]) < len(top))
     )
-    step = constants.PLANE_STEP
+    step = _PLANE_STEP
     nearby = np.maximum(np.maximum(rank - others - 1, 1.6 * (others - rank) - 0.6), 0)
     apart = np.where(listed, step * np.minimum(nearby, 1 + step * others), np.inf)
     distances = (planes[:, None] - planes.take(others, mode="clip"))[:, None] + width * lags[

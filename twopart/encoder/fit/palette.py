@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twopart.encoder import constants
-from twopart.encoder.fit.numeric.strips import reading_of
+from twopart.encoder.fit.numeric.reading import reading_of
 from twopart.encoder.plan import Step, Trial, applied
-from twopart.encoder.price import Cost
+from twopart.encoder.price import NS_A_LOOK_UP, Cost
 from twopart.jit.hash_table import empty_slots, slot_of
 from twopart.jit.kernel import I32, U8, U64, ConstU8, kernel
 from twopart.jit.words import at, load_unsigned, put
@@ -56,7 +56,9 @@ def fit_palette(
 ) -> Step | None:
     """None unless ranks use fewer bit planes than values; or, `for_gaps`, close their gaps."""
     element, count = stream.element, stream.records * stream.length
-    if element.width < 8:
+    if element.width < 8 or (
+        for_gaps and not trial.is_final and not reading_of(stream, trial).may_have_gaps
+    ):
         return None
     most = min(most, 1 << (element.width - (not for_gaps)))
     most = min(most, int(count * min(trial.scale / 2, 0.9)) + 1)
@@ -77,15 +79,16 @@ def fit_palette(
     if whole > min(MAX_COLOURS, count * trial.scale / 2):
         return None
     colours = values[:found].astype(f"<u{element.size}").view(element.dtype).astype(np.uint64)
-    order = reading_of(stream).order if for_gaps else Order.UNSIGNED
+    order = reading_of(stream, trial).order if for_gaps else Order.UNSIGNED
     planes = int(np.bitwise_or.reduce(colours))
     ranks = np.argsort(ordinals := order.ordinals(colours, element.width))
     palette = Palette(ordinals[ranks], element, order)
     narrower = palette.rank.width < element.width or 2 * whole < 2 ** planes.bit_count()
-    is_finalist = trial.budget == trial.effort.budget
-    if not (is_finalist or (_has_gaps(palette.ordinals, counts[ranks]) if for_gaps else narrower)):
+    if not (
+        trial.is_final or (_has_gaps(palette.ordinals, counts[ranks]) if for_gaps else narrower)
+    ):
         return None
-    step = applied(palette, constants.NS_A_LOOK_UP, stream, trial)
+    step = applied(palette, NS_A_LOOK_UP, stream, trial)
     assert step, "a palette holds every value that it was fitted to"
     wider_ranks = Cost(once * trial.scale * math.log2(whole / found))
     return step._replace(

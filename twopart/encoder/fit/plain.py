@@ -5,9 +5,10 @@ from twopart.encoder import constants
 from twopart.encoder.plan import Code, Finished, Fit, Trial
 from twopart.encoder.price import Cost
 from twopart.entropy.gaps import count_ones
-from twopart.models.bernoulli.model import Bernoulli, Bin, quantizer_for
+from twopart.models.bernoulli.model import Bernoulli, quantizer_for
 from twopart.models.stored import Stored
 from twopart.stream import Stream
+from twopart.theory.lengths import entropy_bits
 
 
 def fit_stored(stream: Stream, trial: Trial) -> Fit:
@@ -20,9 +21,8 @@ def fit_bernoulli(stream: Stream, trial: Trial) -> Fit | None:
     if stream.records > 1:
         return None
     n_bits, ones = stream.n_bits, count_ones(stream.data[0])
-    chosen = Bin.fitted(quantizer_for(n_bits, None, "jeffreys"), ones, n_bits)
-    bits = chosen.ideal_bits(ones, n_bits) * trial.scale
-    model = Bernoulli.of(chosen.quantizer, n_bits, on_lanes=True)
+    bits = entropy_bits(ones, n_bits) * trial.scale + n_bits.bit_length() / 2
+    model = Bernoulli.of(quantizer_for(n_bits, None, "jeffreys"), n_bits, on_lanes=True)
     return Finished(
         Code(Pipeline(model), [], [stream], Cost(bits, constants.NS_A_LANED_BIT[0] * bits))
     )

@@ -13,6 +13,8 @@ from twopart.stream import BIT, Element
 from twopart.transforms.elements import MAX_ROW
 
 ENDLESS = 1 << 63
+LOOSE_BYTES = 128
+"""Fewer bytes than this are cheaper left loose, as a .npy header is, than given a model."""
 
 
 class Hint(NamedTuple):

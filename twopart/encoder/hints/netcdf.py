@@ -10,6 +10,8 @@ from twopart.encoder import constants
 from twopart.encoder.hints.hint import Hint
 from twopart.jit.kernel import ConstU8
 
+_HEADER_FIELDS = 1 << 14
+"""The most that are read of a netCDF header, which is enough for some hundreds of variables."""
 MAGIC = rb"CDF[\x01\x02]"
 _DTYPES = {1: "i1", 2: "u1", 3: ">i2", 4: ">i4", 5: ">f4", 6: ">f8"}
 
@@ -19,7 +21,7 @@ class _Header(io.BytesIO):
 
     def number(self, code: str = ">I") -> int:
         self._numbers += 1
-        if self._numbers > constants.HEADER_FIELDS:
+        if self._numbers > _HEADER_FIELDS:
             raise ValueError("the header is too long")
         return int(struct.unpack(code, self.read(struct.calcsize(code)))[0])
 

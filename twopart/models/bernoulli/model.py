@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import field, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from twopart.entropy.fields import Cursor, Piece
 from twopart.entropy.gaps import count_ones
 from twopart.entropy.range_coder import Reader, Writer
 from twopart.errors import CorruptDataError
-from twopart.immutable import value_type
+from twopart.immutable import cached, value_type
 from twopart.jit.kernel import U8, ConstU8
 from twopart.models.base import Account, Body, Model
 from twopart.models.bernoulli import laned
@@ -52,7 +51,7 @@ class Bin:
             raise CorruptDataError(f"damaged: bin {header + 1} of only {quantizer.bins}")
         return cls(quantizer, header + 1)
 
-    @cached_property
+    @cached
     def level(self) -> Fraction:
         return self.quantizer.level(self.k)
 

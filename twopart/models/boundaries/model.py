@@ -1,7 +1,6 @@
 """Part one of the boundary model: the size of a slice, and a tree for each kind of decision."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from twopart.entropy.fields import Cursor, Piece, within
 from twopart.entropy.probability_table import MODELLED
 from twopart.entropy.range_coder import Writer, padded, pause_writing, put_bit, resume_writing
 from twopart.errors import CorruptDataError
-from twopart.immutable import immutable
+from twopart.immutable import cached, immutable
 from twopart.jit.kernel import F64, I64, U8, U64, kernel
 from twopart.jit.words import ZERO, at, extract_bits, i64, put
 from twopart.models.base import Account, Body, Model
@@ -85,11 +84,11 @@ class Boundaries(Model):
         writer.column((self.width - 2, self.height - 2))
         self.trees.write(writer)
 
-    @cached_property
+    @cached
     def _templates(self) -> I64:
         return np.array([sum(1 << bit for bit in own) for own in self.trees.templates])
 
-    @cached_property
+    @cached
     def _table(self) -> tuple[U64, I64]:
         """The last two parts of a `Channel`."""
         nodes, uses, roots = self.trees.linked

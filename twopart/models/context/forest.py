@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from twopart.entropy import probability_table
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.probability_table import DEPTH, MODELLED, ROW, TABLE, ProbabilityTable
+from twopart.immutable import cached
 from twopart.models.bernoulli.model import Bin
 from twopart.models.context import tables
 from twopart.models.context.run_mode import RunMode
@@ -47,7 +47,7 @@ class Forest:
             probability_table.distance_of(max(max(own, default=0) for own in self.trees.templates)),
         )
 
-    @cached_property
+    @cached
     def coin(self) -> Fraction | None:
         """The level, if this is the Bernoulli model: one plane, one leaf, no run mode."""
         if self.trees.kinds != [MODELLED] or self.trees.splits[0] or self.break_bin:
@@ -56,7 +56,7 @@ class Forest:
             int(self.trees.bin_index[0]) + 1
         )
 
-    @cached_property
+    @cached
     def run_mode(self) -> RunMode | None:
         return (
             RunMode(np.array(self.run_lags) * self.width, self.break_bin.level)
@@ -73,16 +73,16 @@ class Forest:
         )
         return ProbabilityTable(self.width, self.period, planes, offsets, windows, table)
 
-    @cached_property
+    @cached
     def serial_table(self) -> ProbabilityTable:
         return self._chained(0)
 
-    @cached_property
+    @cached
     def tail_table(self) -> ProbabilityTable:
         """The same probabilities in small tables, for the few bits that lanes leave over."""
         return self._chained(7)
 
-    @cached_property
+    @cached
     def lane_table(self) -> ProbabilityTable:
         """Only for a forest with few enough offsets."""
         planes, offsets, windows = probability_table.lay_out(self.trees.kinds, self.trees.templates)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import Cursor, Piece
 from twopart.entropy.lane_contexts import MAX_LANES
 from twopart.entropy.probability_table import FAIR, ZEROS, distance_of
-from twopart.immutable import immutable
+from twopart.immutable import cached, immutable
 from twopart.jit.groups import GROUP
 from twopart.jit.kernel import U64
 from twopart.models.base import Account, Body, Model
@@ -49,13 +48,13 @@ class ContextModel(Model):
     def in_one_stream(self) -> "ContextModel":
         return replace(self, lanes=0) if self.lanes else self
 
-    @cached_property
+    @cached
     def _reach(self) -> int:
         """The bits of zeros that must lie before a record."""
         forest = self.forest
         return max(forest.reach, forest.width * max(forest.run_lags, default=1))
 
-    @cached_property
+    @cached
     def _zero_planes(self) -> np.uint64:
         digits = "".join(str(int(kind == ZEROS)) for kind in self.forest.trees.kinds)
         return np.uint64(int(digits * (64 // len(digits)), 2))

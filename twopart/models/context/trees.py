@@ -1,7 +1,7 @@
 """A context tree for each plane: the offsets it asks about, and a Jeffreys bin for each leaf."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -10,6 +10,7 @@ from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.entropy.fields import within
 from twopart.entropy.probability_table import FAIR, MODELLED, ZEROS, Template
 from twopart.errors import CorruptDataError
+from twopart.immutable import cached
 from twopart.jit.kernel import F64, I64, U32
 from twopart.models.context import tables
 from twopart.models.context.tables import MAX_TEMPLATE
@@ -54,12 +55,12 @@ class Trees:
     def n_leaves(self) -> int:
         return sum(self.splits) + self.kinds.count(MODELLED)
 
-    @cached_property
+    @cached
     def roots(self) -> list[int]:
         """Each plane's first node, then the number of nodes."""
         return [0, *accumulate(2 * splits + 1 for splits in self.splits)]
 
-    @cached_property
+    @cached
     def node_levels(self) -> I64:
         """For each node that is a leaf, the index of its level."""
         indices = np.zeros(len(self.questions), np.int64)
@@ -71,7 +72,7 @@ class Trees:
         indices[unsent] = 1 << MAX_LOG_BINS
         return indices
 
-    @cached_property
+    @cached
     def linked(self) -> tuple[I64, I64, I64]:
         """Nodes, how often each is reached, and the roots."""
         uses, roots = np.zeros(len(self.questions), np.int64), np.array(self.roots)

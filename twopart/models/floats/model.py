@@ -1,7 +1,6 @@
 """Tables of tokens; and a body of blocks, and then rANS on lanes."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from twopart.entropy.fields import Piece
 from twopart.entropy.rans_lanes import PRECISION
 from twopart.entropy.token_tables import FILL, MAX_PAIRS, TOKENS
 from twopart.errors import CorruptDataError
-from twopart.immutable import immutable
+from twopart.immutable import cached, immutable
 from twopart.jit.kernel import I32, I64, U32
 from twopart.jit.scratch import borrowed
 from twopart.models.base import Account, Body, Model
@@ -65,11 +64,11 @@ class Floats(Model):
         writer.column((self.raw_bits, len(self.roots) - 1))
         token_tables.write_roots(writer, self.roots)
 
-    @cached_property
+    @cached
     def _intervals(self) -> U32:
         return token_tables.intervals_of(self.roots)
 
-    @cached_property
+    @cached
     def _slots(self) -> U32:
         return token_tables.slots_of(self._intervals)
 

@@ -1,11 +1,14 @@
 """The numeric model's part two.
 
-The decoder is one pass. The encoder finds every residual in a pass that mirrors it, and then codes
-them backwards. Between the two, a residual's *mark* is cell << 8 | token.
+The decoder is one pass. The encoder finds every residual, then every cell, and then codes them
+backwards. A residual's *mark* has its token in the low byte. The high byte has at first the clues
+from its prediction, and then its cell.
 
 A step is one long chain of dependent operations. So it is cut into short loops over the groups,
 which lets the CPU work on several groups at once.
 """
+
+import numpy as np
 
 from twopart.entropy.rans_lanes import (
     PRECISION,
@@ -16,7 +19,7 @@ from twopart.entropy.rans_lanes import (
     take_symbol,
 )
 from twopart.entropy.token_tables import BY_ESCAPE, FILL, TOKENS, gather
-from twopart.jit.groups import GROUP, TILE, ints, load_group, look_up_byte, shorts
+from twopart.jit.groups import GROUP, TILE, ints, load_group, look_up_byte, shorts, splat_group
 from twopart.jit.kernel import (
     I32,
     I64,
@@ -27,13 +30,14 @@ from twopart.jit.kernel import (
     ConstU8,
     ConstU16,
     Varied,
+    inline,
     kernel,
     kernel_for,
 )
 from twopart.jit.vectors import store, where
 from twopart.jit.words import at, own_copy, put
 from twopart.models.numeric import step
-from twopart.models.numeric.settings import Settings
+from twopart.models.numeric.settings import Record, Settings
 from twopart.models.numeric.step import Group
 from twopart.models.numeric.tokens import (
     ABSENT,
@@ -69,19 +73,24 @@ def decode(
     of so many `steps`. `contexts` and `slots` are from `Tables`, and `entries` is room for a step.
     """
     s = own_copy(settings)
-    groups, here, channel = len(states) // GROUP, step.clear(s, values, errors), 0
+    groups, here, channel = len(states) // GROUP, step.clear(s, values, s.start), 0
+    step.clear(s, errors, s.first_error)
     only_context = contexts[0]
     start_rows(s, rows)
     for first_step in range(0, steps, TILE):
-        here = step.with_room(s, values, errors, here)
+        step.with_room(s, errors, here)
+        here = step.with_room(s, values, here)
         for row in range(0, TILE * groups, groups):
             own = step.weights_at(s, first_step, channel)
             for index in range(groups):
                 group = Group(offsets, s.listed * index, values, errors, here + GROUP * index)
-                guess, flags = step.predict(s, group, weights, own)
+                guess, total = step.predict(s, group, weights, own)
                 store(tiles, GROUP * (row + index), guess)
                 slot = load_group(states, GROUP * index) & (SLOTS - 1)
                 if s.has_scale:
+                    flags = splat_group(np.uint16(0))
+                    if s.has_own_flags:
+                        flags = step.flags_of(s, step.clues_of(s, total))
                     scale, cell = step.scale_and_cell(s, group, flags)
                     store(errors, group.place, scale)
                     slot |= look_up_byte(contexts, cell) << PRECISION
@@ -125,48 +134,65 @@ def find_residuals(
     errors: U16,
     tiles: Varied,
     rows: I64,
-    begin: int,
-    end: int,
     data: ConstU8,
     residuals: Varied,
     marks: U16,
 ) -> None:
-    """Fill `residuals` and `marks` for the steps of `data` that come before `end`, as many as fit.
+    """Fill `residuals` and `marks` for `data`, with clues in place of cells.
 
     `settings`, `masks`, `offsets`, `weights`, `values`, `errors`, `tiles` and `rows` are a `Pass`.
-    It starts, with no history, at step `begin`.
     """
     s = own_copy(settings)
-    groups, here = max(s.lanes // GROUP, 1), step.clear(s, values, errors)
-    channel = begin % s.channels
+    groups, here, channel = max(s.lanes // GROUP, 1), step.clear(s, values, s.start), 0
     start_rows(s, rows)
-    for first_step in range(begin, end, TILE):
-        here = step.with_room(s, values, errors, here)
+    for first_step in range(0, len(marks) // (groups * GROUP), TILE):
+        here = step.with_room(s, values, here)
         move_tiles(s, first_step, rows, tiles, data, False)
-        done = max(len(marks) - (end - first_step) * groups * GROUP, 0)
+        done = first_step * groups * GROUP
         for row in range(0, TILE * groups, groups):
             own = step.weights_at(s, first_step, channel)
             for index in range(groups):
                 lane, mask = GROUP * (row + index), at(masks, first_step * groups + row + index)
                 group = Group(offsets, s.listed * index, values, errors, here + GROUP * index)
-                (guess, flags), stored = (
-                    step.predict(s, group, weights, own),
-                    load_group(tiles, lane),
-                )
+                guess, total = step.predict(s, group, weights, own)
+                stored = load_group(tiles, lane)
                 value = step.ordinal(s, stored)
                 residual = step.zigzag(s, value - guess)
-                mark = token = token_of(s, residual)
+                token = token_of(s, residual)
                 if s.has_fill:
-                    mark = token = where(stored != s.fill, token, FILL)
+                    token = where(stored != s.fill, token, FILL)
                 step.keep_value(s, group, mask, token, guess, value)
-                if s.has_scale:
-                    scale, cell = step.scale_and_cell(s, group, flags)
-                    step.keep_error(s, group, mask, token, scale)
-                    mark |= cell << 8
                 store(residuals, done + lane, residual)
+                mark = token | (step.clues_of(s, total) << 8)
                 store(marks, done + lane, where(mask, mark, ABSENT))
             here += s.stride
             channel = channel + 1 if channel + 1 < s.channels else 0
+
+
+@inline
+def mark_cells(s: Record, masks: U64, offsets: I64, errors: U16, marks: U16, out: U16) -> None:
+    """Give `out` the `marks` of some whole tiles, with cells in place of clues.
+
+    `masks` start at their first step, before which there is no history. `out` may be `marks`.
+    """
+    groups, here = max(s.lanes // GROUP, 1), step.clear(s, errors, s.first_error)
+    for tile in range(0, len(marks) // GROUP, TILE * groups):
+        here = step.with_room(s, errors, here)
+        for row in range(tile, tile + TILE * groups, groups):
+            for index in range(groups):
+                mask, mark = at(masks, row + index), load_group(marks, GROUP * (row + index))
+                group = Group(offsets, s.listed * index, errors, errors, here + GROUP * index)
+                scale, cell = step.scale_and_cell(s, group, step.flags_of(s, mark >> 8))
+                step.keep_error(s, group, mask, mark & 255, scale)
+                marked = (mark & 255) | (cell << 8)
+                store(out, GROUP * (row + index), where((mark & 255) != ABSENT, marked, ABSENT))
+            here += s.stride
+
+
+@kernel
+def find_cells(settings: Settings, masks: U64, offsets: I64, errors: U16, marks: U16) -> None:
+    """Put cells in all `marks`. `settings`, `masks`, `offsets` and `errors` are their `Pass`'s."""
+    mark_cells(own_copy(settings), masks, offsets, errors, marks, marks)
 
 
 @kernel_for("u4", "u8")

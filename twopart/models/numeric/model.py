@@ -1,6 +1,6 @@
 """A predictor, a scale and tables of tokens; and a body of rANS on lanes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -16,7 +16,7 @@ from twopart.jit.groups import GROUP, TILE
 from twopart.jit.scratch import borrowed
 from twopart.models.base import Account, Body, Model
 from twopart.models.numeric import coder
-from twopart.models.numeric.residuals import Counts, Scan
+from twopart.models.numeric.residuals import Counts, Residuals, Scan
 from twopart.models.numeric.tables import Tables
 from twopart.stream import Element, Stream
 from twopart.theory.ledger import Ledger
@@ -49,13 +49,18 @@ class Numeric(Model):
         return float((counts.cells[cells][:, tokens] * lengths[self.tables.contexts[cells]]).sum())
 
     def encode(self, stream: Stream) -> list[Body]:
+        """A fit leaves its wavefront and residuals in `stream.derived`."""
         front, tables = self.scan.wavefront(stream.length), self.tables
         # Each element takes at most an escape and its own bits.
         room = stream.length * (stream.element.width + PRECISION + 1) // 16 + 2 * GROUP
         entries = borrowed("entries", TILE * front.breadth, np.uint32)
         shared = tables.contexts, tables.intervals, entries
         bodies: list[Body] = []
-        for residuals in self.scan.residuals(stream.data, stream.length):
+        is_known = stream.derived and stream.derived[0] == front
+        every: Iterable[Residuals] = (
+            stream.derived[1:] if is_known else self.scan.residuals(stream.data, stream.length)
+        )
+        for residuals in every:
             states, pile = rans_lanes.first_states(front.lanes), borrowed("pile", room, np.uint16)
             top = coder.encode(*residuals, *shared, states, pile)
             bodies.append([pile[:top].tobytes(), states[: front.lanes].tobytes()])

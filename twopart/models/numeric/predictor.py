@@ -9,7 +9,8 @@ import numpy as np
 from twopart.entropy.columns import ColumnReader, ColumnWriter, unzigzag, zigzag
 from twopart.errors import CorruptDataError
 from twopart.immutable import immutable
-from twopart.jit.kernel import I64
+from twopart.jit.kernel import I64, inline
+from twopart.models.numeric.settings import Record
 from twopart.models.numeric.step import BUCKETS, FLAGS, SCALE_TAPS
 from twopart.stream import MAX_CHANNELS
 
@@ -64,7 +65,8 @@ class Linear:
     def write(self, writer: ColumnWriter) -> None:
         """The first weight is sent as the sum of them all, which is usually near zero."""
         writer.column((self.channels - 1, len(self.lags), self.fraction_bits, self.opening))
-        writer.column([self.start, *zigzag(self.biases).view(np.uint64).tolist()])
+        biases = self.biases.tolist()
+        writer.column([self.start, *((bias << 1) ^ (bias >> 63) for bias in biases)])
         writer.column(self.lags - 1)
         weights = self.weights.copy()
         weights[:, :1] = weights.sum(axis=1, keepdims=True)
@@ -91,12 +93,13 @@ class Flag(NamedTuple):
     """Which of the scale's neighbours it describes; 0 for a clue from the prediction."""
 
 
-_IF_CLUE = [f"if_{clue.name.lower()}" for clue in Clue]
-_FLAGS = [
+FLAG_CODES = [
     Flag(clue, neighbour)
     for clue in Clue
     for neighbour in range(SCALE_TAPS if clue < Clue.QUARTER else 1)
 ]
+"""Every flag, in the order of the numbers by which part one names them."""
+_QUARTER, _FIRST_OWN_CODE = Clue.QUARTER.value, FLAG_CODES.index(Flag(Clue.QUARTER))
 
 
 class Scale(NamedTuple):
@@ -127,31 +130,48 @@ class Scale(NamedTuple):
         fields = reader.column("a lag", 2 * SCALE_TAPS + n_flags, MAX_LAG - 1).tolist()
         lags = tuple(lag + 1 for lag in fields[:SCALE_TAPS])
         weights, codes = fields[SCALE_TAPS : 2 * SCALE_TAPS], fields[2 * SCALE_TAPS :]
-        if sum(weights) > 16 or max(codes, default=0) >= len(_FLAGS):
+        if sum(weights) > 16 or max(codes, default=0) >= len(FLAG_CODES):
             raise CorruptDataError("damaged: the scale's weights or flags are out of range")
-        flags = tuple(_FLAGS[code] for code in codes)
+        flags = tuple(FLAG_CODES[code] for code in codes)
         return cls(lags, tuple(weights), flags, gain, memory, floor, others + 1)
 
     def write(self, writer: ColumnWriter) -> None:
         writer.column((len(self.flags), self.gain, self.memory, self.floor, self.bucket - 1))
-        codes = map(_FLAGS.index, self.flags)
+        codes = map(FLAG_CODES.index, self.flags)
         writer.column([*(lag - 1 for lag in self.lags), *self.weights, *codes])
 
     def settings(self) -> dict[str, Any]:
-        by_clue, by_neighbour = [0] * len(_IF_CLUE), [0] * SCALE_TAPS
-        for bit, (clue, neighbour) in enumerate(self.flags):
-            by_clue[clue] |= 1 << bit
-            by_neighbour[neighbour] |= (clue < Clue.QUARTER) << bit
-        return dict(
-            zip(_IF_CLUE, by_clue, strict=True),
-            has_scale=any(self.weights) or bool(self.flags),
-            has_own_flags=any(by_clue[Clue.QUARTER :]),
-            flags_from=by_neighbour,
-            scale_weights=[min(weight << 12, 0xFFFF) for weight in self.weights],
-            gain=8 + self.gain,
-            largest_token=255 >> self.gain,
-            memory=self.memory,
-            floor=self.floor << 8,
-            first_error=min(self.floor + BUCKETS // 2 * self.bucket, 255) << 8,
-            zoom=256 // self.bucket,
-        )
+        codes = map(FLAG_CODES.index, self.flags)
+        return {
+            "scale_weights": [min(weight << 12, 0xFFFF) for weight in self.weights],
+            "flags": sum((code + 1) << (4 * place) for place, code in enumerate(codes)),
+            "gain": 8 + self.gain,
+            "largest_token": 255 >> self.gain,
+            "memory": self.memory,
+            "floor": self.floor,
+            "bucket": self.bucket,
+        }
+
+
+@inline
+def complete_scale(s: Record) -> None:
+    """Work out the settings that follow from `flags`, `floor`, `bucket` and `scale_weights`."""
+    s.lowest_scale, s.zoom = s.floor << 8, 256 // s.bucket
+    s.first_error = min(s.floor + BUCKETS // 2 * s.bucket, 255) << 8
+    s.if_negative = s.if_exact = s.if_filled = s.if_quarter = s.if_half = s.if_falling = 0
+    s.has_scale = s.flags
+    for neighbour in range(SCALE_TAPS):
+        s.flags_from[neighbour] = 0
+        s.has_scale |= s.scale_weights[neighbour]
+    for place in range(FLAGS):
+        code, bit = ((s.flags >> (4 * place)) & 15) - 1, 1 << place
+        clue = code // SCALE_TAPS if code < _FIRST_OWN_CODE else code - _FIRST_OWN_CODE + _QUARTER
+        if 0 <= code < _FIRST_OWN_CODE:
+            s.flags_from[code % SCALE_TAPS] |= bit
+        s.if_negative |= bit * (clue == Clue.NEGATIVE.value)
+        s.if_exact |= bit * (clue == Clue.EXACT.value)
+        s.if_filled |= bit * (clue == Clue.FILLED.value)
+        s.if_quarter |= bit * (clue == Clue.QUARTER.value)
+        s.if_half |= bit * (clue == Clue.HALF.value)
+        s.if_falling |= bit * (clue == Clue.FALLING.value)
+    s.has_own_flags = s.if_quarter | s.if_half | s.if_falling

@@ -1,7 +1,6 @@
 """Everything in a numeric model but its tables: what turns elements into residuals and contexts."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,21 +11,53 @@ from twopart.entropy.token_tables import TOKENS
 from twopart.errors import CorruptDataError
 from twopart.immutable import immutable
 from twopart.jit.groups import GROUP, TILE
-from twopart.jit.kernel import I32, I64, U16, U64, ConstU8
+from twopart.jit.kernel import I32, I64, U16, U64, ConstU8, Varied, kernel_for
 from twopart.jit.scratch import borrowed
 from twopart.models.numeric import coder
-from twopart.models.numeric.predictor import MAX_LAG, Linear, Scale
+from twopart.models.numeric.predictor import MAX_LAG, Linear, Scale, complete_scale
 from twopart.models.numeric.settings import Settings, settings
 from twopart.models.numeric.step import FIRST_TAP, TAPS_AT_ONCE
 from twopart.models.numeric.tables import CELLS
 from twopart.models.numeric.tokens import MAX_MANTISSA_BITS, Tokens
-from twopart.models.numeric.wavefront import MAX_LANES, Wavefront, suits_rows
+from twopart.models.numeric.wavefront import (
+    MAX_LANES,
+    Wavefront,
+    locate,
+    masks_of,
+    suits_rows,
+    wavefront_of,
+)
 from twopart.stream import Element, Order
 
 _SLIDE = 8 * TILE
 """The fewest steps between one slide of the histories and the next."""
-_wavefront = lru_cache(maxsize=4)(Wavefront.of)
-"""Frames, chunks and the trials of a fit mostly have the same one, and so share its masks."""
+
+
+@kernel_for("u4", "u8", nogil=False)
+def _complete(
+    settings: Settings,
+    lags: I64,
+    steps: int,
+    biases: I64,
+    given: I64,
+    offsets: I64,
+    weights: Varied,
+) -> int:
+    """Complete the `settings` for so many `steps`, and fill a `Pass`'s `offsets` and `weights`.
+
+    `lags` are those to list for a group. `biases` and the `given` weights are a `Linear`'s, and
+    `weights` starts as zeros. Returns the depth of the histories.
+    """
+    s, taps = settings[0], len(given) // len(biases)
+    complete_scale(s)
+    s.depth, s.listed = locate(s, lags, steps, offsets), len(lags)
+    for row in range(len(biases)):
+        bias = biases[row]
+        for tap in range(taps):
+            weights[row * s.listed + FIRST_TAP + tap] = given[row * taps + tap]
+            bias -= given[row * taps + tap] * s.start
+        weights[row * s.listed] = bias
+    return int(s.depth)
 
 
 class Pass(NamedTuple):
@@ -120,13 +151,23 @@ class Scan:
         self.linear.write(writer)
         self.scale.write(writer)
 
+    def is_like(self, other: "Scan") -> bool:
+        """Whether it finds the same residuals and cells."""
+
+        def key(scan: Scan) -> tuple[object, ...]:
+            linear = vars(scan.linear).values()
+            arrays = (own.tolist() if isinstance(own, np.ndarray) else own for own in linear)
+            return *(vars(scan) | {"linear": None}).values(), *arrays
+
+        return key(self) == key(other)
+
     @property
     def word(self) -> type[np.unsignedinteger[Any]]:
         """What the arithmetic wraps round in."""
         return np.uint64 if self.element.width == 64 else np.uint32
 
     def wavefront(self, length: int) -> Wavefront:
-        return _wavefront(length, self.lanes, self.linear.channels, self.row)
+        return wavefront_of(length, self.lanes, self.linear.channels, self.row)
 
     def settings(self, front: Wavefront) -> Settings:
         (width, little_endian), scale = self.element, self.scale
@@ -158,18 +199,16 @@ class Scan:
         pads = (front.channels, front.row - front.channels) if front.skew else (0, 0)
         lags = [*pads, *self.scale.lags, *linear.lags.tolist()]
         lags += [lags[-1]] * (-taps % TAPS_AT_ONCE) + [0]
-        offsets, depth = front.offsets(own, np.array(lags))
-        own["depth"], own["listed"] = depth, len(lags)
-        weights = np.zeros((len(linear.biases), len(lags)), self.word)
-        weights[:, FIRST_TAP : FIRST_TAP + taps] = linear.weights
-        start = np.uint64(linear.start).view(np.int64)
-        weights[:, 0] = linear.biases - linear.weights.sum(axis=1) * start
-        size = (depth + min(max(depth, _SLIDE), front.steps) + TILE) * front.stride + 2 * GROUP
+        offsets = np.empty(front.breadth // GROUP * len(lags), np.int64)
+        weights, steps = np.zeros(len(linear.biases) * len(lags), self.word), front.steps
+        given = np.array(lags), steps, linear.biases, linear.weights.ravel()
+        depth = _complete(own, *given, offsets, weights)
+        size = (depth + min(max(depth, _SLIDE), steps) + TILE) * front.stride + 2 * GROUP
         return Pass(
             own,
-            front.masks,
+            masks_of(front),
             offsets,
-            weights.ravel(),
+            weights,
             borrowed("values", size, self.word),
             borrowed("errors", size, np.uint16),
             borrowed("tiles", TILE * (front.breadth + TILE), self.word),
@@ -180,42 +219,18 @@ class Scan:
         """The residuals of each record in `rows`."""
         front = self.wavefront(length)
         prepared = self.prepare(front)
-        for data in rows:
-            yield _residuals(prepared, front, [(data, 0, front.steps)], front.steps)
-
-    def sampled(
-        self, rows: ConstU8, length: int, most: int, pieces: int, roughly: bool
-    ) -> Residuals:
-        """About `most` residuals: of whole records if they are short, or else of some `pieces`.
-
-        With `roughly`, one long piece is taken where each piece's run-up would be longer than it.
-        """
-        front = self.wavefront(length)
-        rows = rows[:: max(min(len(rows) * length // most, len(rows) // pieces), 1)]
-        prepared, steps, pieces = self.prepare(front), front.steps, max(pieces // len(rows), 1)
-        taken = -(-most // (len(rows) * pieces * front.lanes * TILE)) * TILE
-        # A piece needs a run-up, in which its neighbours and then its scale are filled in.
-        run_up = -(-int(prepared.settings["depth"][0]) // TILE) * TILE + 2 * TILE
-        if roughly and run_up > taken:
-            taken, pieces = taken * pieces, 1
-        if pieces * (taken + run_up) >= steps:
-            taken, ends = steps, [steps]
-        else:
-            middles = (steps * (2 * own + 1) // (2 * pieces) for own in range(pieces))
-            ends = [-(-(middle + taken // 2) // TILE) * TILE for middle in middles]
-            ends = ends if pieces > 1 else [max(ends[0], taken + run_up)]
-        spans = [(data, max(end - taken - run_up, 0), end) for data in rows for end in ends]
-        return _residuals(prepared, front, spans, taken)
+        for record in range(len(rows)):
+            found = predicted(prepared, front, rows[record : record + 1])
+            coder.find_cells(*prepared[:3], prepared.errors, found.marks)
+            yield found
 
 
-def _residuals(
-    prepared: Pass, front: Wavefront, spans: list[tuple[ConstU8, int, int]], taken: int
-) -> Residuals:
-    """Of the last `taken` steps of each span, which is a record, a first step and an end."""
-    size = taken * front.breadth
-    values = borrowed("residuals", len(spans) * size, prepared.values.dtype)
-    marks = borrowed("marks", len(spans) * size, np.uint16)
-    for index, (data, begin, end) in enumerate(spans):
+def predicted(prepared: Pass, front: Wavefront, rows: ConstU8) -> Residuals:
+    """The residuals of the records in `rows`, end to end. Their marks have no cells yet."""
+    size = front.steps * front.breadth
+    values = borrowed("residuals", len(rows) * size, prepared.values.dtype)
+    marks = borrowed("marks", len(rows) * size, np.uint16)
+    for index, data in enumerate(rows):
         own = slice(index * size, (index + 1) * size)
-        coder.find_residuals(*prepared, begin, end, data, values[own], marks[own])
+        coder.find_residuals(*prepared, data, values[own], marks[own])
     return Residuals(prepared.settings, values, marks)

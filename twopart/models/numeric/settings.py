@@ -34,11 +34,15 @@ _FIELDS = [
         "gain",
         "memory",
         "floor",
-        "zoom",
+        "bucket",
         "raw_bits",
         "mantissa_bits",
     ),
     "largest_token",  # That an error can hold.
+    "flags",  # Four bits each, from the lowest: 1 + the flag's code.
+    # `complete_scale` works out the rest.
+    "lowest_scale",  # The floor, in the unit of an error.
+    "zoom",
     "first_error",  # What is read before the first element.
     "has_scale",  # If not, every element is in the first cell.
     "has_own_flags",
@@ -57,9 +61,7 @@ Record: TypeAlias = Any
 """The record itself, inside a kernel."""
 
 
-def settings(
-    scale_weights: Sequence[int] = (0,) * 4, flags_from: Sequence[int] = (0,) * 4, **fields: int
-) -> Settings:
+def settings(scale_weights: Sequence[int] = (0,) * 4, **fields: int) -> Settings:
     """Fields that are left out are 0. Each is kept modulo 2⁶⁴."""
-    listed = [*(_BLANK | fields).values(), *scale_weights, *flags_from]
+    listed = [*(_BLANK | fields).values(), *scale_weights, 0, 0, 0, 0]
     return np.array(listed, np.uint64).view(_DTYPE)

@@ -20,7 +20,7 @@ from twopart.jit.groups import (
 )
 from twopart.jit.kernel import I64, U16, Varied, Word, inline
 from twopart.jit.vectors import Vector, maximum, minimum, mulhi16, store, where
-from twopart.jit.words import at, put, u64
+from twopart.jit.words import at, item_size, put, u64
 from twopart.models.numeric.settings import Record
 from twopart.models.numeric.tokens import ZERO_TOKEN
 
@@ -85,20 +85,29 @@ def weights_at(s: Record, step: int, channel: int) -> int:
 
 @inline
 def predict(s: Record, group: Group, weights: Varied, own: int) -> tuple[Vector, Vector]:
-    """The prediction, and the flags that it sets. The channel's weights start at `own`."""
+    """The prediction, and the weighted sum behind it. The channel's weights start at `own`."""
     total, tap = splat_group(at(weights, own)), FIRST_TAP
     # A loop with a count would be unrolled again, at a cost that so few turns do not repay.
     while at(group.offsets, group.first + tap):
         for each in range(tap, tap + TAPS_AT_ONCE):
             total += _value(group, each) * at(weights, own + each)
         tap += TAPS_AT_ONCE
-    guess, flags = signed_shift(total, s.fraction_bits), splat_group(np.uint16(0))
-    if s.has_own_flags:
-        fraction = shorts((total << 2) >> s.fraction_bits)
-        flags = where((total << 1) >> 1 != total, flags | s.if_falling, flags)
-        flags = where(fraction & 2 > 0, flags | s.if_half, flags)
-        flags = where(fraction & 1 > 0, flags | s.if_quarter, flags)
-    return guess + _value(group, FIRST_TAP) if tap > FIRST_TAP else guess + s.start, flags
+    guess = signed_shift(total, s.fraction_bits)
+    return guess + _value(group, FIRST_TAP) if tap > FIRST_TAP else guess + s.start, total
+
+
+@inline
+def clues_of(s: Record, total: Vector) -> Vector:
+    """What a weighted sum tells: bit 0 is the clue QUARTER, bit 1 HALF, and bit 2 FALLING."""
+    falling = shorts(signed_shift(total, 8 * item_size(total) - 1)) & 4
+    return (shorts((total << 2) >> s.fraction_bits) & 3) | falling
+
+
+@inline
+def flags_of(s: Record, clues: Vector) -> Vector:
+    """The flags that an element's own `clues` set."""
+    quarter, half, falling = clues & 1, (clues >> 1) & 1, clues >> 2
+    return (quarter * s.if_quarter) | (half * s.if_half) | (falling * s.if_falling)
 
 
 @inline
@@ -109,7 +118,7 @@ def scale_and_cell(s: Record, group: Group, flags: Vector) -> tuple[Vector, Vect
         error = _error(group, PADS + tap)
         scale += mulhi16(error, zeros + s.scale_weights[tap])
         flags |= error & s.flags_from[tap]
-    bucket = mulhi16(maximum(scale, s.floor) - s.floor, zeros + s.zoom)
+    bucket = mulhi16(maximum(scale, s.lowest_scale) - s.lowest_scale, zeros + s.zoom)
     return scale, (minimum(bucket, BUCKETS - 1) << FLAGS) | flags
 
 
@@ -149,24 +158,22 @@ def keep_error(s: Record, group: Group, masks: Word, token: Vector, scale: Vecto
 
 
 @inline
-def clear(s: Record, values: Varied, errors: U16) -> int:
-    """Start the histories. Returns the place of the first step."""
+def clear(s: Record, history: Varied, before_the_first: int) -> int:
+    """Start a history. Returns the place of the first step."""
     here: int = s.depth * s.stride
     for place in range(here + GROUP):
-        put(values, place, s.start)
-        put(errors, place, s.first_error)
+        put(history, place, before_the_first)
     return here
 
 
 @inline
-def with_room(s: Record, values: Varied, errors: U16, here: int) -> int:
-    """The place of the next step, after sliding the histories back if a tile would not fit."""
+def with_room(s: Record, history: Varied, here: int) -> int:
+    """The place of the next step, after sliding the history back if a tile would not fit."""
     kept: int = s.depth * s.stride
-    if here + TILE * s.stride + GROUP <= len(values):
+    if here + TILE * s.stride + GROUP <= len(history):
         return here
     for place in range(0, kept, GROUP):
-        store(values, place, load_group(values, here - kept + place))
-        store(errors, place, load_group(errors, here - kept + place))
+        store(history, place, load_group(history, here - kept + place))
     return kept
 
 

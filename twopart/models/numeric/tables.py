@@ -1,6 +1,5 @@
 """The context tree, and for each of its leaves a table of tokens."""
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from twopart.entropy import token_tables
 from twopart.entropy.columns import ColumnReader, ColumnWriter
 from twopart.errors import CorruptDataError
-from twopart.immutable import immutable
+from twopart.immutable import cached, immutable
 from twopart.jit.kernel import I64, U8, U32, brief_kernel, inline
 from twopart.jit.words import trailing_zeros
 from twopart.models.numeric.step import BUCKETS, FLAGS
@@ -78,7 +77,7 @@ class Tables:
         writer.column(self.tree)
         token_tables.write_roots(writer, self.roots)
 
-    @cached_property
+    @cached
     def contexts(self) -> U8:
         """The context of each cell, which is the number of its leaf."""
         contexts = np.empty(CELLS, np.uint8)
@@ -86,10 +85,10 @@ class Tables:
             raise CorruptDataError("damaged: the nodes are not one tree")
         return contexts
 
-    @cached_property
+    @cached
     def intervals(self) -> U32:
         return token_tables.intervals_of(self.roots)
 
-    @cached_property
+    @cached
     def slots(self) -> U32:
         return token_tables.slots_of(self.intervals)

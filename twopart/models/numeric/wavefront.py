@@ -8,13 +8,11 @@ A *history* holds what the lanes have coded, a step at a time. Each neighbour of
 then one load, at a fixed offset. The first group is repeated after the last, for loads that wrap.
 """
 
-from dataclasses import asdict
-from functools import cached_property
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from twopart.immutable import value_type
 from twopart.jit.groups import GROUP, TILE, load_row, read_elements, transpose, write_elements
 from twopart.jit.kernel import I64, U64, ConstU8, Varied, brief_kernel, inline
 from twopart.jit.vectors import store
@@ -28,14 +26,15 @@ PADDING = 3
 """Pixels between a lane's rows: one right of a row, then two left of the next. None is coded."""
 
 
+@inline
 def suits_rows(lanes: int, row: int, channels: int) -> bool:
     """Whether each lane can stay two pixels behind the one before."""
-    return not (lanes % GROUP or row % channels) and row // channels + PADDING >= 2 * lanes
+    return lanes % GROUP == 0 and row % channels == 0 and row // channels + PADDING >= 2 * lanes
 
 
 @brief_kernel
 def _mark(settings: Settings, masks: U64) -> None:
-    """Fill in the zeroed `masks` for the wavefront in `settings`; see `Wavefront.masks`."""
+    """Fill in the zeroed `masks` for the wavefront in `settings`; see `masks_of`."""
     s = settings[0]
     groups = (s.lanes + GROUP - 1) // GROUP
     for first in range(0, s.length, s.row):
@@ -50,14 +49,13 @@ def _mark(settings: Settings, masks: U64) -> None:
         put(masks, index, at(masks, index) ^ at(masks, index - groups))
 
 
-@brief_kernel
-def _locate(settings: Settings, lags: I64, steps: int, offsets: I64) -> int:
-    """Give `offsets`, for each group of `settings`, where each of `lags` is in a history.
+@inline
+def locate(s: Record, lags: I64, steps: int, offsets: I64) -> int:
+    """Give `offsets`, for each group, where each of `lags` is in a history.
 
     Returns how many steps back they reach. A lag that reaches back past all the `steps` finds only
     the starting value, so it is cut short.
     """
-    s = settings[0]
     slack, depth = s.period - s.skew * s.lanes, 0
     for index in range(len(offsets)):
         group, lag = index // len(lags), lags[index % len(lags)]
@@ -71,25 +69,13 @@ def _locate(settings: Settings, lags: I64, steps: int, offsets: I64) -> int:
     return max(depth, slack) if s.skew else depth
 
 
-@value_type
-class Wavefront:
+class Wavefront(NamedTuple):
     length: int
     lanes: int
     channels: int
     row: int
     period: int
     skew: int
-
-    @classmethod
-    def of(cls, length: int, lanes: int, channels: int, row: int) -> "Wavefront":
-        if lanes < GROUP and length > lanes * LONGEST_STRETCH:
-            lanes = GROUP
-        if 0 < row * lanes <= length:
-            period = row + PADDING * channels
-            return cls(length, lanes, channels, row, period, period // lanes // channels * channels)
-        # An odd number of tiles, so that the stretches do not crowd into a few sets of the cache.
-        stretch = (-(-length // (lanes * channels * TILE)) | 1) * channels * TILE
-        return cls(length, lanes, channels, stretch, stretch, 0)
 
     @property
     def breadth(self) -> int:
@@ -100,36 +86,48 @@ class Wavefront:
     def stride(self) -> int:
         return self.lanes + GROUP * bool(self.skew)
 
-    def tiles_for(self, count: int) -> int:
-        """The tiles of steps that it takes to code the first `count` elements."""
-        band, lane = divmod(max(count - 1, 0) // self.row, self.lanes)
-        return -(-(band * self.period + lane * self.skew + min(self.row, count)) // TILE)
-
     @property
     def steps(self) -> int:
-        return TILE * self.tiles_for(self.length)
+        return TILE * tiles_for(self, self.length)
 
-    @cached_property
-    def masks(self) -> U64:
-        """Two masks of lanes in one word, for each step and group.
-
-        The low half has the lanes that code an element. The high half has those in the pixel of
-        padding just right of a row.
-        """
-        masks = np.zeros((self.steps + self.channels + 1) * self.breadth // GROUP, np.uint64)
-        _mark(settings(**self.fields), masks)
-        return masks
-
-    @cached_property
+    @property
     def fields(self) -> dict[str, Any]:
         """Of the kernels' settings."""
         again = self.lanes - (self.period - self.skew * self.lanes) * self.stride
-        return asdict(self) | {"stride": self.stride, "again": again % 2**64}
+        return self._asdict() | {"stride": self.stride, "again": again % 2**64}
 
-    def offsets(self, settings: Settings, lags: I64) -> tuple[I64, int]:
-        """Where each group finds each lag, from its own place; and the steps that they reach."""
-        offsets = np.empty(self.breadth // GROUP * len(lags), np.int64)
-        return offsets, _locate(settings, lags, self.steps, offsets)
+
+@inline
+def wavefront_of(length: int, lanes: int, channels: int, row: int) -> Wavefront:
+    if lanes < GROUP and length > lanes * LONGEST_STRETCH:
+        lanes = GROUP
+    if 0 < row * lanes <= length:
+        period = row + PADDING * channels
+        return Wavefront(
+            length, lanes, channels, row, period, period // lanes // channels * channels
+        )
+    # An odd number of tiles, so that the stretches do not crowd into a few sets of the cache.
+    stretch = (-(-length // (lanes * channels * TILE)) | 1) * channels * TILE
+    return Wavefront(length, lanes, channels, stretch, stretch, 0)
+
+
+@inline
+def tiles_for(front: Wavefront, count: int) -> int:
+    """The tiles of steps that it takes to code the first `count` elements."""
+    band, lane = divmod(max(count - 1, 0) // front.row, front.lanes)
+    return -(-(band * front.period + lane * front.skew + min(front.row, count)) // TILE)
+
+
+@lru_cache(maxsize=4)
+def masks_of(front: Wavefront) -> U64:
+    """Two masks of lanes in one word, for each step and group. Frames and chunks share them.
+
+    The low half has the lanes that code an element. The high half has those in the pixel of
+    padding just right of a row.
+    """
+    masks = np.zeros((front.steps + front.channels + 1) * front.breadth // GROUP, np.uint64)
+    _mark(settings(**front.fields), masks)
+    return masks
 
 
 @inline

@@ -1,7 +1,6 @@
 """Grows a tree for each plane of a bit string, and estimates what they will cost."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,9 @@ from twopart.encoder.fit.context.tree import DEPTH, WEIGHT_SHIFT, grow_tree, tre
 from twopart.encoder.fit.neighbours import NO_OFFSET
 from twopart.entropy.bitstring import LEAD, Strings
 from twopart.entropy.probability_table import FAIR, MAX_WINDOW_WORDS, MODELLED, fill_windows
+from twopart.immutable import cached
 from twopart.jit.kernel import F64, I64, U8, U32, U64, inline, kernel
+from twopart.jit.scratch import borrowed
 from twopart.jit.words import at, i64, leading_zeros, popcount, put, u64
 from twopart.models.context.counts import Sample, row_at
 from twopart.models.context.run_mode import Marks, mark
@@ -19,6 +20,15 @@ from twopart.models.context.tables import MAX_TEMPLATE
 from twopart.models.context.trees import MAX_SPLITS
 from twopart.stream import Stream
 from twopart.theory.lengths import entropy_bits
+
+_NEARLY_FAIR = 0.998
+"""A plane that takes this many bits for each of its own is stored, which is far quicker."""
+_FAIR_RUN = 3
+"""After this many fair planes the rest are a number's noise, and get a smaller sample."""
+_RUN_SHARE = 0.125
+"""Run mode pays if more elements than this are in runs, and fewer of those break."""
+_LANE_FLOOR = 1.05e-3
+"""The bits that 16-bit lanes spend on a bit that is certain."""
 
 Lags = tuple[int, ...]
 
@@ -81,7 +91,7 @@ def _grow_planes(
         room = 2 * (MAX_SPLITS - done // 2) // (width - plane)
         tree, tree_gains = nodes[3 * done :], node_gains[: min(room, len(node_gains))]
         # Below several fair planes the next is likely fair too, so a few rows are tried first.
-        step = 8 if fair_run >= constants.FAIR_RUN and len(places) > 256 else 1
+        step = 8 if fair_run >= _FAIR_RUN and len(places) > 256 else 1
         while kinds[plane] == MODELLED:
             total = count = len(places) // step
             for index in range(count):
@@ -96,7 +106,7 @@ def _grow_planes(
             for node in range(n_nodes):
                 asked |= 1 << tree[3 * node]
             bits = lengths[0] + (popcount(asked) - 1) * offset_bits
-            if width > 1 and bits > constants.NEARLY_FAIR * total > 0:
+            if width > 1 and bits > _NEARLY_FAIR * total > 0:
                 kinds[plane] = FAIR
             elif step == 1:
                 for node in range(n_nodes):
@@ -105,7 +115,7 @@ def _grow_planes(
                         gains[MAX_TEMPLATE * plane + question - 1] += tree_gains[node]
                     else:
                         rarity = min(ones, own - ones) / max(own, 1)
-                        lost = constants.LANE_FLOOR * own / (1 + 3 * rarity / constants.LANE_FLOOR)
+                        lost = _LANE_FLOOR * own / (1 + 3 * rarity / _LANE_FLOOR)
                         results[_RESULTS * plane + _ROUNDING] += lost
                 results[_RESULTS * plane + _BITS] = bits
                 done += n_nodes
@@ -142,13 +152,13 @@ class Source(NamedTuple):
         words, before = self.words[LEAD:-LEAD:step], self.words[LEAD - 1 : -LEAD - 1 : step]
         unlike = words ^ ((words >> width) | (before << (64 - width)))
         alike = len(words) - np.count_nonzero(unlike >> np.uint64(64 - max(self.width, 16)))
-        return int(alike) > constants.RUN_SHARE * len(words)
+        return int(alike) > _RUN_SHARE * len(words)
 
     def marks(self, lags: Lags) -> Marks:
         """Empty unless enough elements are in runs, and those are seldom broken."""
         marks = mark(*self, np.array(lags) * self.width) if lags else Marks()
-        many = marks.n_in_run > constants.RUN_SHARE * self.elements
-        return marks if many and marks.n_breaks < constants.RUN_SHARE * marks.n_in_run else Marks()
+        many = marks.n_in_run > _RUN_SHARE * self.elements
+        return marks if many and marks.n_breaks < _RUN_SHARE * marks.n_in_run else Marks()
 
 
 @dataclass
@@ -171,11 +181,11 @@ class Growth:
     _results: F64
     _nodes: I64
 
-    @cached_property
+    @cached
     def plane_bits(self) -> F64:
         return np.where(self.kinds == FAIR, self.coded, self._results[:, _BITS] * self.scale)
 
-    @cached_property
+    @cached
     def bits(self) -> float:
         """Of both parts."""
         breaks = entropy_bits(self.marks.n_breaks, self.marks.n_in_run)
@@ -196,9 +206,7 @@ class Growth:
     def rounding_loss(self) -> float:
         """The bits that 16-bit lanes would lose on nearly certain bits."""
         in_runs = self.marks.n_in_run * np.count_nonzero(self.kinds == MODELLED)
-        return float(
-            self._results[:, _ROUNDING].sum() * self.scale + constants.LANE_FLOOR * in_runs
-        )
+        return float(self._results[:, _ROUNDING].sum() * self.scale + _LANE_FLOOR * in_runs)
 
 
 def grow(
@@ -217,7 +225,8 @@ def grow(
     count, kinds, templates = len(sample.places), kinds.copy(), np.sort(templates, axis=1)
     results, gains = np.zeros((width, _RESULTS)), np.zeros((width, MAX_TEMPLATE))
     room = 2 * min(MAX_SPLITS, count + DEPTH)
-    nodes, node_gains = np.empty(3 * min(room * width, 2 * MAX_SPLITS), np.int64), np.empty(room)
+    nodes = borrowed("nodes", 3 * min(room * width, 2 * MAX_SPLITS), np.int64)
+    node_gains = np.empty(room)
     mergeable = min(_MERGED_TEMPLATE, count.bit_length() + 2)
     merges = templates[kinds == MODELLED, mergeable].max(initial=0) == NO_OFFSET
     offset_bits = constants.OFFSET_BITS / sample.scale / excerpts
@@ -249,5 +258,5 @@ def grow(
         templates=templates,
         gains=gains * sample.scale,
         _results=results,
-        _nodes=nodes,
+        _nodes=nodes[: 3 * int(results[-1, _END])].copy(),
     )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from twopart.encoder import constants
 from twopart.encoder.fit.context.growth import Growth
 from twopart.entropy.probability_table import MODELLED, PHASE_OFFSETS, Template
 from twopart.jit.kernel import I64
@@ -13,6 +12,10 @@ from twopart.models.context.forest import MAX_BREAK_LOG_BINS, Forest
 from twopart.models.context.trees import MAX_LOG_BINS, Trees, leaf_levels, level_index
 from twopart.theory.quantizers import Quantizer, default_bins
 
+_BIN_PRIOR = 0.6
+"""The weight of a bin's own length in choosing it. Part one learns, so it is less than 1."""
+_LEAVES_TO_LEARN = 48
+"""With fewer leaves, part one cannot learn which bins are common."""
 _BINS_TRIED = np.arange(-3, 2)[:, None]
 
 
@@ -29,8 +32,8 @@ def _quantised(totals: I64, ones: I64) -> tuple[I64, I64]:
     levels = leaf_levels()[1][level_index(log_bins, index)]
     lengths = -ones * np.log2(levels) - (totals - ones) * np.log2(1 - levels)
     folded, leaves = np.minimum(index, last - index), np.arange(len(totals))
-    best = (lengths + constants.BIN_PRIOR * (np.log2(folded + 1) + log_bins)).argmin(axis=0)
-    if len(totals) >= constants.LEAVES_TO_LEARN:
+    best = (lengths + _BIN_PRIOR * (np.log2(folded + 1) + log_bins)).argmin(axis=0)
+    if len(totals) >= _LEAVES_TO_LEARN:
         # Bins of one K and one bit length are counted together, and share that count evenly.
         size = np.frexp(folded)[1]
         cells = 16 * log_bins + size

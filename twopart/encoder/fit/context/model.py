@@ -1,7 +1,7 @@
 """The plans that end in a context model."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from twopart.encoder.fit.context.levels import forest_of
 from twopart.encoder.fit.context.run_lags import every_lag, paying_lags
 from twopart.encoder.fit.neighbours import NO_OFFSET, neighbours, ranked_offsets
 from twopart.encoder.plan import Code, Finished, Fit, Trial
-from twopart.encoder.price import Cost, sent
+from twopart.encoder.price import LANE_WASTE, MATERIAL, Cost, sent
 from twopart.entropy.probability_table import FAIR, MODELLED, ZEROS, offset_at
+from twopart.immutable import cached
 from twopart.jit.kernel import I64
 from twopart.models.context import body
 from twopart.models.context.counts import Sample
@@ -23,10 +24,25 @@ from twopart.models.context.tables import MAX_TEMPLATE
 from twopart.stream import Stream
 from twopart.theory.lengths import ideal_body_bits
 
+_SAMPLE_POWER = 0.7
+"""A sample has budget / width to this power elements. At 1, wide elements get too few to fit on."""
+_PLANE_BITS = 3
+"""What a plane's kind and sizes cost in part one."""
+_MARKOV_ORDER = 10
+"""The longest chain that is grown in order. Its tree may have 2¹⁰ leaves."""
+_BUSHY = 1.4
+"""A tree gets a second look if its leaves, squared, exceed this times its sample's bits."""
+_ONE_LOOK = 1 << 17
+"""The budget that affords that look. Each fourfold budget affords one more."""
+_BITS_A_LEAF = 2000
+"""Bits of code sampled for each leaf of the last tree. Twice as many gain about 0.1%."""
+_FINAL_SAMPLE = (2, 64)
+"""The least and the most for that sample, in budgets."""
+
 
 def _sample_size(budget: int, width: int) -> int:
     """Elements. Wide ones have many planes to pay for, but each plane still needs a sample."""
-    return int(budget / width**constants.SAMPLE_POWER) + 1
+    return int(budget / width**_SAMPLE_POWER) + 1
 
 
 def _offered(source: Source, live: tuple[bool, ...], trial: Trial, count: int) -> I64:
@@ -58,7 +74,7 @@ def fit_markov(stream: Stream, trial: Trial) -> Fit:
     Where a bit depends on the parity of earlier ones, no single offset shows any gain. And a lag
     beyond a chain's order may hint at the state better than any one lag within it.
     """
-    templates, order = np.full((1, MAX_TEMPLATE), NO_OFFSET), constants.MARKOV_ORDER
+    templates, order = np.full((1, MAX_TEMPLATE), NO_OFFSET), _MARKOV_ORDER
     templates[0, :order] = offset_at(1) + np.arange(order)
     source = Source.of(stream)
     lags = every_lag(templates) if source.has_runs() else ()
@@ -76,13 +92,13 @@ class _ContextFit:
     is_chosen: bool = False
     """Whether the templates and run lags are to stay as they are, rather than be improved on."""
 
-    @cached_property
+    @cached
     def _decoders(self) -> list[Decoder]:
         return decoders(self.growth, self.trial, self.in_order)
 
-    @cached_property
+    @cached
     def cost(self) -> Cost:
-        planes = constants.PLANE_BITS * (self.stream.element.width + 3)
+        planes = _PLANE_BITS * (self.stream.element.width + 3)
         # Scaling a sample's cost repeats its trees' cost, so the excess is counted as doubt.
         unseen = self.growth.scale * self.trial.scale - 1
         return self._decoders[0].cost + Cost(
@@ -95,9 +111,9 @@ class _ContextFit:
         Each further look drops the worst offsets, and offers untried ones in their place.
         """
         growth, trial, source = self.growth, self.trial, self.growth.source
-        looks = max(trial.effort.budget.bit_length() - constants.ONE_LOOK.bit_length(), 0) // 2
-        bushy = growth.n_leaves**2 > constants.BUSHY * growth.bits / growth.scale
-        looks += bushy and trial.budget >= constants.ONE_LOOK
+        looks = max(trial.effort.budget.bit_length() - _ONE_LOOK.bit_length(), 0) // 2
+        bushy = growth.n_leaves**2 > _BUSHY * growth.bits / growth.scale
+        looks += bushy and trial.budget >= _ONE_LOOK
         if self.is_chosen or not looks:
             return self
         size = _sample_size(trial.budget, source.width) * (constants.GROWTH if bushy else 1)
@@ -118,8 +134,8 @@ class _ContextFit:
         earlier, source = self.growth, self.growth.source
         planes = max(int(np.count_nonzero(decoder.kinds == MODELLED)), 1)
         budget = self.trial.effort.budget
-        wanted = constants.BITS_A_LEAF * earlier.n_leaves * earlier.coded / max(earlier.bits, 1)
-        least, most = (share * budget for share in constants.FINAL_SAMPLE)
+        wanted = _BITS_A_LEAF * earlier.n_leaves * earlier.coded / max(earlier.bits, 1)
+        least, most = (share * budget for share in _FINAL_SAMPLE)
         size = int(min(max(wanted, least / planes), most / max(planes, 4)))
         templates = np.where(decoder.kept, earlier.templates, NO_OFFSET)
 
@@ -142,7 +158,7 @@ class _ContextFit:
         growth = self._final_growth(decoder)
         forest, rounds_well = (
             forest_of(growth),
-            growth.rounding_loss < constants.ROUNDING_SHARE * growth.bits,
+            growth.rounding_loss < LANE_WASTE * growth.bits,
         )
         lanes = body.fitting_lanes(self.stream.n_bits, decoder.lanes * rounds_well, forest)
         model, _ = sent(ContextModel(forest, lanes), self.stream.element)
@@ -154,7 +170,7 @@ class _ContextFit:
         first, *others = chosen._decoders
         code = chosen._code_for(first)
         for other in others:
-            if price(other.cost) - chosen.cost.doubt < price(code.cost) * (1 - constants.MATERIAL):
+            if price(other.cost) - chosen.cost.doubt < price(code.cost) * (1 - MATERIAL):
                 code = min(code, chosen._code_for(other), key=lambda own: price(own.cost))
         return code
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from twopart.encoder import constants
 from twopart.jit.kernel import F64, I64, U8, U32, U64, Word, inline
 from twopart.jit.logarithm import log2
 from twopart.jit.scratch import borrowed
-from twopart.jit.vectors import compress, load, splat, store, where
+from twopart.jit.vectors import load, pack_words, splat, store, where
 from twopart.jit.words import ONE, ZERO, at, bits_of_float, i64, popcount, put, u64
 
+_LEAF_BITS = 3.0
+"""What a leaf costs in part one, beside the ½·log₂n bits of its level."""
 _TALLY = 128
 """A node's tally: for each bit of a row, the weight of rows that have it; then of ones that do."""
 _ONES = 63
@@ -80,8 +81,8 @@ def _partition(rows: U64, first: int, end: int, bit: Word) -> int:
     for index in range(first, whole, 8):
         some = load(rows, index)
         have = (some & bit) != 0
-        store(rows, middle, compress(some, ~have))
-        store(rows, spare, compress(some, have))
+        pack_words(rows, middle, some, ~have)
+        pack_words(rows, spare, some, have)
         middle, spare = middle + 8 - popcount(have), spare + popcount(have)
     for index in range(whole, end):
         row = at(rows, index)
@@ -147,16 +148,12 @@ def grow_tree(
             entropy = _entropy(_f32(ones), _f32(total))
             precision = log2(_f32(min(ones, total - ones) + 1)) + log2(_f32(total + 1))
             lengths[2 * depth], lengths[2 * depth + 1] = (
-                entropy + constants.LEAF_BITS + precision / 4,
+                entropy + _LEAF_BITS + precision / 4,
                 1e30,
             )
             tree[3 * node], tree[3 * node + 1], tree[3 * node + 2] = 0, total, ones
             best = 0
-            if (
-                entropy > split_bits + constants.LEAF_BITS
-                and n_offsets
-                and n_nodes + 2 * DEPTH < len(gains)
-            ):
+            if entropy > split_bits + _LEAF_BITS and n_offsets and n_nodes + 2 * DEPTH < len(gains):
                 # Floats that are not negative order as their bit patterns do. With the offset in
                 # the low 6 bits, one integer minimum finds the best offset.
                 least = np.int32(2**31 - 1)
@@ -172,7 +169,7 @@ def grow_tree(
                         best += 1
                 gains[node] = entropy - _split_entropy(tallies, own + best, ones, total)
                 # A split that does not pay for itself is tried, since those below it may.
-                promising = in_order or gains[node] > (split_bits + constants.LEAF_BITS) / 2
+                promising = in_order or gains[node] > (split_bits + _LEAF_BITS) / 2
                 if promising and 0 < tallies[own + best] < total:
                     tree[3 * node], lengths[2 * depth + 1] = best + 1, split_bits
             if tree[3 * node]:

@@ -12,39 +12,38 @@ from numpy.typing import NDArray
 from twopart.encoder import constants
 from twopart.encoder.fit.lattice.floats import narrow_lattice, scaled_lattice
 from twopart.encoder.fit.lattice.integers import integer_lattice
-from twopart.encoder.fit.numeric.strips import ordinal_at, reading_of
+from twopart.encoder.fit.numeric.reading import reading_of
+from twopart.encoder.fit.numeric.strips import ordinal
 from twopart.encoder.plan import ChooseSide, Step, Trial, applied
-from twopart.encoder.price import Cost
-from twopart.jit.kernel import U64, ConstVaried, kernel_for
-from twopart.jit.words import choose
+from twopart.encoder.price import NS_A_LOOK_UP, NS_A_NUMBER, Cost
+from twopart.jit.kernel import ConstVaried, Varied, kernel_for
+from twopart.jit.words import at, choose, item_size, u64
 from twopart.stream import Order, Stream
 from twopart.transforms.grids import Kind, scale_of
 from twopart.transforms.lattice import MAX_CHANGES, Lattice, Listed, Side
 
+_FAR_OFF_THE_GRID = 1024
+"""Times the sample's range: values further out are exceptions, so that indices stay narrow."""
+_SHORTEST_GRID = 512
+"""Elements. A grid that holds for fewer does not repay its step and offset."""
+
 _Finder = Callable[[NDArray[Any], Any, int | None], Lattice | None]
 """Takes a sample, a function that gives the bounds of all the data, and the fill value."""
-_FINDERS: list[_Finder] = [scaled_lattice, integer_lattice, narrow_lattice]
 _ORDERS = {"u": Order.UNSIGNED, "i": Order.SIGNED, "f": Order.FLOAT}
 _BURST = 8
 """A grid has ended where this many of twice as many elements are off it."""
 
 
 @kernel_for("u2", "u4", "u8")
-def _widen(values: ConstVaried, flips: U64, limits: U64, found: U64) -> None:
+def _widen(values: ConstVaried, order: int, limits: Varied, found: Varied) -> None:
     """Widen the two bounds in `found` to those of `values` that lie strictly within `limits`.
 
-    Both are ordinals, under an order with these `flips`.
+    Both are ordinals under this `order`.
     """
-    least, most, low, high, source = (
-        found[0],
-        found[1],
-        limits[0],
-        limits[1],
-        (False, flips[0], flips[1]),
-    )
-    inner = least
+    least, most, low, high, inner = found[0], found[1], limits[0], limits[1], found[0]
     for place in range(len(values)):
-        value = ordinal_at(values, place, source)
+        # Elements of their own width are compared more at a time than words are.
+        value = values.dtype.type(ordinal(u64(at(values, place)), order, 8 * item_size(values)))
         value = choose((low < value) & (value < high), value, inner)
         least, most = min(least, value), max(most, value)
     found[0], found[1] = least, most
@@ -54,7 +53,7 @@ def bounds(values: NDArray[Any], fill: int | None, sample: NDArray[Any]) -> NDAr
     """The least and greatest of `values` in the sample's dtype, but for fill and outliers."""
     order, width = _ORDERS[sample.dtype.kind], 8 * values.itemsize
     low, high = np.sort(sample)[[len(sample) // 16, -1 - len(sample) // 16]].tolist()
-    reach = constants.FAR_OFF_THE_GRID * ((high - low) or abs(high) + 1)
+    reach = _FAR_OFF_THE_GRID * ((high - low) or abs(high) + 1)
     known: Any = (np.finfo if order == Order.FLOAT else np.iinfo)(sample.dtype)
     limits = max(low - reach, type(low)(known.min)), min(high + reach, type(low)(known.max))
     stored = np.array([low, high, *limits], sample.dtype).view(values.dtype).astype(np.uint64)
@@ -62,8 +61,8 @@ def bounds(values: NDArray[Any], fill: int | None, sample: NDArray[Any]) -> NDAr
     found, within, hole = ordinals[:2], ordinals[2:4], ordinals[4]
     if fill is not None and not found[0] <= hole <= found[1]:
         within[int(hole > found[1])] = hole.clip(*within)
-    _widen(values, np.array(order.flips(width), np.uint64), within, found)
-    return order.stored(found, width).astype(values.dtype).view(sample.dtype)
+    _widen(values, order, within.astype(values.dtype), found := found.astype(values.dtype))
+    return order.stored(found.astype(np.uint64), width).astype(values.dtype).view(sample.dtype)
 
 
 def _found(find: _Finder, values: NDArray[Any], fill: int | None) -> Lattice | None:
@@ -88,7 +87,7 @@ def _extent(lattice: Lattice, values: NDArray[Any], guess: int) -> int:
 def _changes(find: _Finder, first: Lattice, stream: Stream, _: Trial) -> Side:
     """Empty unless every stretch has a grid, and they are not too short."""
     values = stream.native().ravel()
-    places, words, shortest = [0], list[int](), constants.SHORTEST_GRID
+    places, words, shortest = [0], list[int](), _SHORTEST_GRID
     lattice, length = first, 4 * shortest
     while True:
         length = _extent(lattice, values[places[-1] :], length)
@@ -122,12 +121,12 @@ def _bits_saved(lattice: Lattice, values: NDArray[Any]) -> float:
 
 def _step(lattice: Lattice, stream: Stream, trial: Trial, choose_side: ChooseSide) -> Step | None:
     """Apply the lattice. Of its side information, only the exceptions are scaled with the data."""
-    step = applied(lattice, constants.NS_A_LOOK_UP, stream, trial, choose_side)
+    step = applied(lattice, NS_A_LOOK_UP, stream, trial, choose_side)
     if not (step and step.side and (count := len(step.side.exceptions.places))):
         return step
     word_bits = float(np.log2(step.side.exceptions.words + 1.0).mean())
     each = math.log2(math.e * stream.length / count) + word_bits
-    more = Cost(each * count * (trial.scale - 1), 2 * constants.NS_A_NUMBER * count * trial.scale)
+    more = Cost(each * count * (trial.scale - 1), 2 * NS_A_NUMBER * count * trial.scale)
     return step._replace(cost=step.cost + more)
 
 
@@ -135,9 +134,16 @@ def fit_lattice(stream: Stream, trial: Trial) -> Step | None:
     """The grid that leaves out the most bits, or if that fits badly a grid for each stretch."""
     if stream.element.width < 16 or not stream.length:
         return None
-    values, fill = stream.native().ravel(), reading_of(stream).fill
+    reading, finders = reading_of(stream, trial), list[_Finder]()
+    if stream.element.width >= 32 and trial.layout.kind not in ("i", "u"):
+        finders += scaled_lattice, narrow_lattice
+    if reading.may_have_a_step:
+        finders.insert(bool(finders), integer_lattice)
+    if not finders:
+        return None
+    values, fill = stream.native().ravel(), reading.fill
     steps: list[Step | None] = []
-    if found := [own for find in _FINDERS if (own := _found(find, values, fill))]:
+    if found := [own for find in finders if (own := _found(find, values, fill))]:
         side = None if trial.for_records else Side()
         best = max(found, key=partial(_bits_saved, values=values))
         steps.append(_step(best, stream, trial, lambda *_: side))
@@ -147,8 +153,8 @@ def fit_lattice(stream: Stream, trial: Trial) -> Step | None:
 
     fits_well = any(own and side_bits(own) < constants.GAP_BITS for own in steps)
     if not (trial.for_records or fits_well):
-        for find in _FINDERS[:2]:
-            if lattice := _found(find, values[: constants.SHORTEST_GRID], fill):
+        for find in (find for find in finders if find is not narrow_lattice):
+            if lattice := _found(find, values[:_SHORTEST_GRID], fill):
                 first = replace(lattice, signed=True, width=min(32, stream.element.width))
                 steps.append(_step(first, stream, trial, partial(_changes, find, first)))
                 break

@@ -1,77 +1,96 @@
 """Chooses the wavefront. More lanes are quicker, but each starts without its neighbours."""
 
-from collections.abc import Iterator
+import numpy as np
 
-from twopart.encoder import constants
-from twopart.encoder.fit.numeric.regression import misses, missing_at_first
-from twopart.encoder.fit.numeric.survey import Choice, Survey
-from twopart.encoder.layout import Geometry
-from twopart.encoder.plan import Trial
-from twopart.encoder.price import Cost
-from twopart.jit.groups import GROUP
+from twopart.encoder.fit.numeric.weights import (
+    NS_A_TAP,
+    Fitted,
+    bits_lost,
+    is_missed,
+    reach_at_first,
+)
+from twopart.encoder.price import LANE_WASTE, NS_A_RECORD
+from twopart.jit.groups import GROUP, TILE
+from twopart.jit.kernel import F64, I64, inline
 from twopart.models.numeric.predictor import MAX_LAG
-from twopart.models.numeric.wavefront import MAX_LANES, Wavefront, suits_rows
-from twopart.stream import Stream
+from twopart.models.numeric.settings import Record
+from twopart.models.numeric.wavefront import (
+    MAX_LANES,
+    Wavefront,
+    suits_rows,
+    tiles_for,
+    wavefront_of,
+)
 
-_LANES = (1, 2, 4, 8, 16, GROUP, 2 * GROUP, MAX_LANES)
 STATE_BITS = 24
 """A lane starts from 16 bits, and ends in a word that is on average half used."""
+_NS_A_GROUP = 33.0
+"""A step of 32 lanes."""
+_WIDE_WORDS = 1.6
+"""The step takes this many times as long on 64-bit elements."""
+_NS_A_WAIT = 28.0
+"""The wait between steps, which all groups of lanes share."""
+_MOST_LOST = 0.035
+"""The share that more lanes may lose, however much time they save."""
+_BLIND_SCALE = 0.2
+"""Bits lost on each element of a stretch's first row, whose scale has no row above."""
+_OPTIONS = 2 * MAX_LANES.bit_length()
+"""Each power of two in lanes, on stretches and on rows."""
 
 
+@inline
 def nanoseconds(front: Wavefront, width: int, taps: int) -> float:
     """Roughly, to decode one record."""
-    a_group = constants.NS_A_GROUP + constants.NS_A_TAP * taps
-    a_group *= constants.WIDE_WORDS if width == 64 else 1
-    a_step = constants.NS_A_WAIT + front.breadth // GROUP * a_group
-    return constants.NS_A_RECORD + front.steps * a_step
+    a_group = (_NS_A_GROUP + NS_A_TAP * taps) * (_WIDE_WORDS if width == 64 else 1.0)
+    a_step = _NS_A_WAIT + max(front.lanes // GROUP, 1) * a_group
+    return NS_A_RECORD + TILE * tiles_for(front, front.length) * a_step
 
 
-def _options(
-    found: Survey, chosen: Choice, geometry: Geometry, length: int
-) -> Iterator[tuple[float, Wavefront]]:
-    """(bits lost to missing neighbours, wavefront) for each way to put a record on lanes."""
-    channels, row, *_ = geometry
-    plain, steps, bits = (own.estimate.bits for own in (*found.choices[:2], chosen))
-    lags = found.lags[: chosen.taps]
-    reach, without_taps = int(lags.max(initial=0)), max(min(plain, steps) - bits, 0)
-
-    def with_taps(lost: float, front: Wavefront) -> float:
-        if len(lags) > 1:
-            lost += length * found.fitted.loss_without(misses(front, lags))
-            lost += min(reach, length) * found.fitted.loss_without(missing_at_first(front, lags))
-        return lost
-
-    # These barely change with the number of lanes, so each is worked out once.
-    a_stretch = all_rows = None
+@inline
+def choose_lanes(task: Record, fitted: Fitted, barred: I64, room: F64, found: Record) -> None:
+    """Give `found` the cheapest wavefront and what it costs. `barred` and `room` are scratch."""
+    channels, row, bits, plain = task.channels, task.row, found.bits, found.plain_bits
+    many = task.scale if task.records > 1 else 1.0
+    length, records = round(task.length * task.scale / many), task.records * many
+    lags = fitted.lags[: found.taps]
+    reach = max(lags) if len(lags) else 0
     # A body is to stay within 1% of its ideal length.
-    most = constants.ROUNDING_SHARE * bits * length / STATE_BITS + 2
-    for lanes in (own for own in _LANES if own <= most):
-        front = Wavefront.of(length, lanes, channels, 0)
-        if a_stretch is None:
-            a_stretch = with_taps(min(reach, 3 * channels) * (plain - bits + 2), front)
-        lost = min(a_stretch, front.row * (plain - bits + 1))
-        yield front.lanes * (lost + constants.BLIND_SCALE * min(row, front.row)), front
-        if 0 < row <= min(length // lanes, MAX_LAG) and suits_rows(lanes, row, channels):
-            front = Wavefront.of(length, lanes, channels, row)
-            if all_rows is None:
-                all_rows = with_taps((length / row * channels + row) * without_taps, front)
-            yield all_rows, front
-
-
-def cheapest_front(
-    found: Survey, chosen: Choice, stream: Stream, trial: Trial, time_price: float
-) -> tuple[Cost, Wavefront]:
-    """(added cost, wavefront) for the cheapest wavefront."""
-    many = trial.scale if stream.records > 1 else 1
-    length, records = round(stream.length * trial.scale / many), stream.records * many
-    options = list(_options(found, chosen, trial.layout.geometry, length))
-    least = min(lost for lost, _ in options)
-    bound = least + constants.MOST_FOR_LANES * chosen.estimate.bits * length
-    taps = min(chosen.taps, len(found.lags))
-
-    def cost(lost: float, front: Wavefront) -> Cost:
-        time = nanoseconds(front, stream.element.width, taps)
-        return Cost(records * (lost + front.lanes * STATE_BITS), records * time)
-
-    costs = [(cost(lost, front), front) for lost, front in options if lost <= bound]
-    return min(costs, key=lambda own: own[0].bits + time_price * own[0].nanoseconds)
+    most = LANE_WASTE * bits * length / STATE_BITS + 2
+    has_rows = most >= GROUP and 0 < row <= min(length // GROUP, MAX_LAG)
+    has_rows = has_rows and suits_rows(GROUP, row, channels)
+    # What missing neighbours cost barely changes with the number of lanes.
+    a_stretch = min(reach, 3 * channels) * (plain - bits + 2)
+    all_rows = (length / max(row, 1) * channels + row) * max(
+        min(plain, found.step_bits) - bits, 0.0
+    )
+    for case in range((3 if has_rows else 1) if len(lags) > 1 else 0):
+        front = wavefront_of(length, GROUP, channels, row if case else 0)
+        for term in range(len(lags)):
+            is_far = lags[term] > reach_at_first(front, reach)
+            barred[term] = is_missed(front, lags[term]) if case == 2 else is_far
+        lost = bits_lost(fitted, barred, room) * (length if case == 2 else min(reach, length))
+        a_stretch, all_rows = a_stretch + lost * (case == 0), all_rows + lost * (case > 0)
+    least_lost = least_price = np.inf
+    for turn in range(2 * _OPTIONS):  # The first round finds only the least that is lost.
+        lanes, on_rows = 1 << (turn % _OPTIONS // 2), turn % 2 > 0
+        if lanes > most or (
+            on_rows
+            and not (has_rows and row <= length // lanes and suits_rows(lanes, row, channels))
+        ):
+            continue
+        front, lost = wavefront_of(length, lanes, channels, row if on_rows else 0), all_rows
+        if not on_rows:
+            lost = min(a_stretch, front.row * (plain - bits + 1))
+            lost = front.lanes * (lost + _BLIND_SCALE * min(row, front.row))
+        least_lost = min(least_lost, lost)
+        lane_bits = records * (lost + front.lanes * STATE_BITS)
+        time = records * nanoseconds(front, 8 * task.size, len(lags))
+        price = lane_bits + task.time_share * bits * records * length * time
+        if (
+            turn >= _OPTIONS
+            and lost <= least_lost + _MOST_LOST * bits * length
+            and price < least_price
+        ):
+            least_price, found.lane_bits, found.nanoseconds = price, lane_bits, time
+            found.lanes, found.row = front.lanes, row if on_rows else 0
+    found.lanes = max(found.lanes, 1)

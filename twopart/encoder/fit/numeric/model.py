@@ -1,171 +1,155 @@
 """The plan that ends in a numeric model."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from twopart.container.pipeline import Pipeline
-from twopart.encoder import constants
-from twopart.encoder.fit.numeric.contexts import Sample, first_scale, with_contexts, with_signs
-from twopart.encoder.fit.numeric.lanes import STATE_BITS, cheapest_front, nanoseconds
-from twopart.encoder.fit.numeric.regression import Regression
-from twopart.encoder.fit.numeric.survey import Choice, Survey, second_fit, survey
+from twopart.encoder.fit.numeric.contexts import ROOT_BITS, first_scale, fit_contexts
+from twopart.encoder.fit.numeric.lanes import STATE_BITS, nanoseconds
+from twopart.encoder.fit.numeric.reading import Reading, reading_of
+from twopart.encoder.fit.numeric.survey import TIME_WEIGHT, Survey, survey
+from twopart.encoder.fit.numeric.weights import WEIGHT_BITS
+from twopart.encoder.handover import SHARING_BYTES
 from twopart.encoder.plan import Code, Finished, Fit, Trial
 from twopart.encoder.price import Cost, sent
-from twopart.jit.groups import GROUP
+from twopart.entropy.token_tables import MAX_PAIRS
+from twopart.jit.kernel import I64
 from twopart.models.numeric.model import Numeric
-from twopart.models.numeric.predictor import MAX_TAPS, Linear, Scale
-from twopart.models.numeric.residuals import Scan
-from twopart.models.numeric.wavefront import Wavefront
-from twopart.stream import Stream
+from twopart.models.numeric.predictor import Linear
+from twopart.models.numeric.residuals import Scan, predicted
+from twopart.models.numeric.tokens import Tokens
+from twopart.stream import Order, Stream
+
+_FIXED_BITS = 200
+"""What the model's fixed fields cost in part one."""
+_MANTISSA_STEPS = (1 << 13, 1 << 17)
+"""Bits of code past which tokens keep one, and two, bits after the leading one."""
+_TRIAL_SAMPLE = 0.15
+"""In budgets: the most elements on which a setting of the scale is tried. It is at most half."""
+_TABLE_SAMPLE = 2
+"""In budgets: the elements that the tables are counted on."""
+_SAMPLED_BITS = 3.0
+"""Elements of fewer bits than this each tell less, so more of them are sampled."""
+_NEAR_NEIGHBOURS = 4
+"""About how many times 2^−bits is the chance that an element equals one of its nearest three."""
+_EQUAL_MARGIN = 0.33
+"""The share of further equal elements that the model's own flags take care of."""
+_MOSTLY_EQUAL = 0.55
+"""With a greater share equal to a neighbour, the elements are labels or packed bits."""
+_MASK_MARGIN = 0.08
+"""Of the code. If it takes more to say where the fills are, trees may say it far better."""
+_THIN_BITS = 1.5
+"""An element. Below it, as in a label map, trees may halve the length."""
 
 
-def fit_numeric(stream: Stream, trial: Trial) -> "_NumericFit | None":
-    found = survey(stream, trial)
-    return found and _NumericFit(stream, trial, found)
-
-
-@dataclass
-class _NumericFit:
-    stream: Stream
-    trial: Trial
+class NumericFit(NamedTuple):
+    cost: Cost
     found: Survey
+    code: Code | None
+    """Only a final trial makes it."""
 
     @property
-    def _count(self) -> float:
-        return self.stream.records * self.stream.length * self.trial.scale
-
-    @cached_property
-    def _chosen(self) -> Choice:
-        a_tap = constants.WEIGHT_BITS * self.trial.layout.geometry.channels / self._count
-        return min(self.found.choices, key=lambda own: own.estimate.bits + a_tap * own.taps / 2)
-
-    @property
-    def estimated_bits(self) -> float:
-        """Of part two."""
-        return self._chosen.estimate.bits * self._count + 1
-
-    @cached_property
-    def _time_price(self) -> float:
-        """Among its own settings, this model values time more: speed is what it is for."""
-        return constants.HASTE * self.trial.time_price(self.estimated_bits)
-
-    @cached_property
-    def _front(self) -> tuple[Cost, Wavefront]:
-        return cheapest_front(self.found, self._chosen, self.stream, self.trial, self._time_price)
-
-    @cached_property
-    def cost(self) -> Cost:
-        if self.found.is_final:
-            return self._code.cost
-        estimate, _, _, taps = self._chosen
-        weights = constants.WEIGHT_BITS * taps * self.trial.layout.geometry.channels / 2
-        roots = 2 * constants.ROOT_BITS * estimate.pairs(estimate.tokens)
-        part_one = constants.NUMERIC_BITS + weights + roots
-        return Cost(estimate.bits * self._count + part_one) + self._front[0]
-
-    def _linear(
-        self, fitted: Regression, most_taps: int = MAX_TAPS, boldly: bool = False
-    ) -> Linear:
-        _, _, start, taps = self._chosen
-        channels, row, *_ = self.trial.layout.geometry
-        if taps <= 1:
-            weights = np.zeros((1, taps), np.int64)
-            return Linear(start, np.zeros(1, np.int64), np.full(taps, channels), weights)
-        steps, weighted = (own.estimate for own in self.found.choices[1:3])
-        least = int(steps.bits - weighted.bits) + constants.WEIGHT_MARGIN
-        # The weighted sum must fit in a word, even for a step twice as large as most.
-        # A few wild values can leave no room for a fraction, so a bold fit lets those overflow.
-        top = min(steps.top, int(steps.bits) + constants.WILD_STEP) if boldly else steps.top
-        precisions = range(least, max(self.stream.element.width, 32) - 2 - top)
-        tap_bits = self._time_price * constants.NS_A_TAP / GROUP
-        return fitted.linear(self._count, tap_bits, precisions, self._front[1], row, most_taps)
-
-    def _scan(self) -> Scan:
-        stream, (estimate, order, _, _), (_, front) = self.stream, self._chosen, self._front
-        linear = self._linear(self.found.fitted)
-        tokens = estimate.tokens_for(estimate.bits * self._count)
-        geometry, row = self.trial.layout.geometry, front.row * bool(front.skew)
-        scale = first_scale(geometry, stream.length, linear, estimate.pairs(tokens))
-        fill, bridges = self.found.reading.fill, self.found.fitted.bridges
-        return Scan(stream.element, front.lanes, row, order, fill, linear, scale, tokens, bridges)
-
-    def _sample_size(self, budgets: float) -> int:
-        """Elements of few bits each tell less, so more of them are sampled."""
-        more = constants.SAMPLED_BITS / (self._chosen.estimate.bits + 1e-9)
-        more = min(max(more, 1), 2 * constants.GROWTH)
-        return int(budgets * self.trial.budget * more) + 1
-
-    def _with_tables(self, scan: Scan) -> Code:
-        sample = Sample.of(scan, self.stream, self._sample_size(constants.TABLE_SAMPLE))
-        tree = sample.tree(self._time_price)
-        # With one context, the decoder need not work out a scale.
-        if tree.gain * sample.scale <= self._time_price * constants.NS_A_SCALE * self._count:
-            scan, tree = replace(scan, scale=Scale(scan.scale.lags, (0, 0, 0, 0))), tree.stump()
-        model, bits = sent(Numeric(scan, tree.tables()), self.stream.element)
-        # Tables fitted on a sample do a little worse on the rest.
-        misled = constants.MISLED_BITS * np.count_nonzero(tree.leaves) * (sample.scale - 1)
-        calibration = (tree.bits + sample.raw_bits()) * sample.scale / self.estimated_bits
-        code = _code(model, self.stream, sample, bits + misled, calibration)
-        # A sample misses the lanes' blind starts, which are most of a code that is otherwise exact.
-        least = self._front[0].bits * (sample.scale > 1)
-        return code._replace(cost=Cost(max(code.cost.bits, least), code.cost.nanoseconds))
-
-    @cached_property
-    def _first_scan(self) -> Scan:
-        size = self._sample_size(constants.TRIAL_SAMPLE)
-        return with_contexts(self._scan(), self.stream, size, self._time_price)
-
-    @cached_property
-    def _code(self) -> Code:
-        return self._with_tables(self._first_scan)
+    def unexplained(self) -> float:
+        """The share that trees may save, where elements take few bits or equal a neighbour."""
+        found = self.found
+        by_chance = _NEAR_NEIGHBOURS * 2.0 ** -min(found.bits, found.step_bits)
+        by_equality = found.repeated - by_chance - _EQUAL_MARGIN
+        by_runs = found.repeated - _MOSTLY_EQUAL
+        by_mask = found.mask_bits / (found.bits + 1e-9) - _MASK_MARGIN
+        return max(by_equality, by_runs, by_mask, 1 - found.bits / _THIN_BITS, 0.0)
 
     def finish(self) -> Code:
-        """A winner's weights are fitted again. Real passes choose, and taps are never added."""
-        first, scan = self._code, self._first_scan
-        taps = len(scan.linear.lags)
-        is_afforded = taps > 1 and self.found.is_final and self.trial.budget >= constants.ONE_LOOK
-        if not (is_afforded and (fitted := second_fit(self.stream, self.trial, self.found))):
-            return first
-        linear = self._linear(fitted, taps, boldly=True)
-        second = self._with_tables(replace(scan, linear=linear, scale=with_signs(scan.scale)))
-        return second if second.cost.bits < (1 - constants.SECOND_GAIN) * first.cost.bits else first
-
-    def like(self, earlier: Scan) -> Code:
-        """With new weights and tables, but the `earlier` scale if that still suits the tokens."""
-        scan = self._scan()
-        suits = [(own.tokens, own.scale.gain, own.fill) for own in (scan, earlier)]
-        if suits[0] != suits[1] or not any(earlier.scale.weights):
-            return self._code
-        return self._with_tables(replace(scan, scale=earlier.scale))
+        assert self.code
+        fitted, (stream,) = cast(Numeric, self.code.pipeline.stage), self.code.streams
+        model, _ = sent(fitted, stream.element)
+        if not model.scan.is_like(fitted.scan):
+            stream = stream._replace(derived=None)
+        reuse = partial(_as_it_is, model), fit_numeric
+        return Code(Pipeline(model), [], [stream], self.cost, reuse)
 
 
-def _code(
-    model: Numeric, stream: Stream, sample: Sample, extra_bits: float, calibration: float
-) -> Code:
-    """`calibration` is real bits over estimated bits, on the data that the model was fitted to."""
-    scan, front = model.scan, model.scan.wavefront(stream.length)
-    bits = model.ideal_bits(sample.counts) * sample.scale + extra_bits
+def _pairs(tokens: Tokens, top: int) -> int:
+    """How many of these tokens' pairs nearly all residuals stay within."""
+    return tokens.pairs(max(top, tokens.raw_bits) + 1)
+
+
+def _tokens(found: Survey, code_bits: float) -> Tokens:
+    """A sample cannot show what finer tokens gain on a long code, within each context."""
+    tokens = Tokens(found.raw_bits, found.mantissa_bits)
+    for mantissa_bits, least_bits in enumerate(_MANTISSA_STEPS, 1):
+        finer = Tokens(found.raw_bits, mantissa_bits)
+        if code_bits > least_bits and finer > tokens and _pairs(finer, found.top) < MAX_PAIRS:
+            tokens = finer
+    return tokens
+
+
+def _linear(found: Survey, lags: I64, integers: I64, channels: int) -> Linear:
+    start, size = found.start % 2**64, len(lags) + 2
+    if found.taps <= 1:
+        weights = np.zeros((1, found.taps), np.int64)
+        return Linear(start, np.zeros(1, np.int64), lags[: found.taps], weights)
+    taps = integers[: size - 2].nonzero()[0]
+    rows = integers[3 * size :][: channels * (1 + bool(found.opening)) * size].reshape(-1, size)
+    biases, weights = rows[:, -1].copy(), rows.take(taps, axis=1)
+    return Linear(start, biases, lags[taps], weights, found.fraction_bits, found.opening)
+
+
+def _code(model: Numeric, stream: Stream, bits: float) -> Code:
+    front, taps = model.scan.wavefront(stream.length), len(model.scan.linear.lags)
     bits += stream.records * front.lanes * STATE_BITS
-    time = stream.records * nanoseconds(front, stream.element.width, len(scan.linear.lags))
-    reuse = partial(_as_it_is, model, calibration), partial(_refitted, model, calibration)
-    return Code(Pipeline(model), [], [stream], Cost(bits, time), reuse)
+    cost = Cost(bits, stream.records * nanoseconds(front, stream.element.width, taps))
+    return Code(Pipeline(model), [], [stream], cost, (partial(_as_it_is, model), fit_numeric))
 
 
-def _as_it_is(model: Numeric, calibration: float, stream: Stream, trial: Trial) -> Fit | None:
-    """Priced by its ideal length on a sample. The trial remembers that."""
-    if stream.length and model not in trial.steps:
-        sample = Sample.of(model.scan, stream, constants.TABLE_SAMPLE * trial.budget)
-        trial.steps[model] = Finished(_code(model, stream, sample, 0, calibration))
-    fit: Fit | None = trial.steps.get(model)
-    return fit
+def _finished(
+    stream: Stream, trial: Trial, reading: Reading, found: Survey, linear: Linear
+) -> Code:
+    """It predicts all the elements once, and the coder is handed those residuals."""
+    count, budget = stream.records * stream.length, trial.budget
+    tokens = _tokens(found, found.bits * count)
+    scale = first_scale(trial.layout.geometry, stream.length, linear, _pairs(tokens, found.top))
+    reads = Order(found.order), reading.fill, linear, scale, tokens, bool(found.bridges)
+    scan = Scan(stream.element, found.lanes, found.row, *reads)
+    more = min(max(_SAMPLED_BITS / (found.bits + 1e-9), 1), 8)
+    trial_size = min(count / 2, _TRIAL_SAMPLE * budget)
+    sizes = count, int(more * trial_size) + 1, int(more * _TABLE_SAMPLE * budget)
+    front = scan.wavefront(stream.length)
+    prepared = scan.prepare(front)
+    residuals = predicted(prepared, front, stream.data[:: max(count // sizes[2], 1)])
+    time_price = TIME_WEIGHT * trial.time_price(found.bits * count)
+    scale, tables, bits = fit_contexts(
+        scan, prepared, residuals.marks, front.steps, sizes, found.bits, time_price
+    )
+    if stream.records == 1:
+        stream = stream._replace(derived=(front, residuals))
+    bits += _FIXED_BITS + WEIGHT_BITS * linear.weights.size * 0.75
+    return _code(Numeric(replace(scan, scale=scale), tables), stream, bits)
 
 
-def _refitted(model: Numeric, calibration: float, stream: Stream, trial: Trial) -> Fit | None:
-    """None unless the estimated gain from new weights repays the time to fit them."""
-    fit, before = fit_numeric(stream, trial), _as_it_is(model, calibration, stream, trial)
-    share = 1 - constants.WORTH_A_REFIT * trial.effort.time_share
-    if not (fit and before) or calibration * fit.estimated_bits > share * before.cost.bits:
+def fit_numeric(stream: Stream, trial: Trial) -> NumericFit | None:
+    """None unless the elements are whole bytes. A final trial's cost is that of real residuals."""
+    if stream.element.width < 8:
         return None
-    return Finished(fit.like(model.scan))
+    reading, channels = reading_of(stream, trial), trial.layout.geometry.channels
+    if not (surveyed := survey(stream, trial, reading)):
+        return None
+    found = surveyed[0]
+    if trial.is_final:
+        code = _finished(stream, trial, reading, found, _linear(*surveyed, channels))
+        return NumericFit(code.cost, found, code)
+    bits = found.bits * stream.records * stream.length * trial.scale + found.lane_bits
+    bits += _FIXED_BITS + WEIGHT_BITS * found.taps * channels / 2
+    bits += 2 * ROOT_BITS * _pairs(Tokens(found.raw_bits, found.mantissa_bits), found.top)
+    return NumericFit(Cost(bits, found.nanoseconds), found, None)
+
+
+def _as_it_is(model: Numeric, stream: Stream, trial: Trial) -> Fit | None:
+    """Only for a frame that may share the model. Any other sends it, and is fitted as quickly."""
+    if not 0 < 2 * trial.size <= SHARING_BYTES or not stream.length:
+        return None
+    residuals = next(model.scan.residuals(stream.data, stream.length))
+    known = stream._replace(derived=(model.scan.wavefront(stream.length), residuals))
+    return Finished(_code(model, known, model.ideal_bits(residuals.counts())))

@@ -1,153 +1,145 @@
-"""Grows the tree from cells to contexts by description length, and quantises its tables."""
+"""Grows the tree from cells to contexts by description length, and quantises its tables.
+
+Counts have a row of `size` tokens for each cell.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from twopart.encoder import constants
 from twopart.entropy.token_tables import ESCAPE, TOKENS
-from twopart.jit.kernel import F32, F64, I32, I64, brief_kernel, inline, reordering
+from twopart.jit.kernel import F32, I32, I64, inline, reordering
 from twopart.jit.logarithm import log2
 from twopart.jit.words import at, put
-from twopart.models.numeric.residuals import Counts
 from twopart.models.numeric.step import BUCKETS, FLAGS
-from twopart.models.numeric.tables import (
-    ALL_CELLS,
-    CELLS,
-    LEAF,
-    MAX_CONTEXTS,
-    QUESTIONS,
-    Tables,
-    branches,
-)
+from twopart.models.numeric.tables import ALL_CELLS, CELLS, LEAF, MAX_CONTEXTS, QUESTIONS, branches
 
+FINEST_TABLE = 8192.0
+"""The most counts that a table's roots add up to. The coder's 12 bits show no more."""
+SUM_ROWS = FLAGS + BUCKETS + 1
 _f32 = np.float32
 _ALL = FLAGS
 """The row of sums for a whole node: its bucket is 0 or more."""
+_NONE = FLAGS + BUCKETS
+"""A row of zeros."""
+
+
+class Counts(NamedTuple):
+    tokens: I32
+    by_cell: I32
+    size: int
+    sums: F32
+    """Room for SUM_ROWS."""
+    entry_bits: float
+    """What each token in a table costs,"""
+    leaf_bits: float
+    """and what the table itself does."""
 
 
 @reordering
-def _length(sums: F32, first: int, less: int, size: int, entry_bits: _f32) -> float:
-    """Of the tokens counted from `first` on, less those from `less` on, and of their table."""
+def length(counts: Counts, row: int, less: int, entry_bits: float) -> float:
+    """Of the tokens in one row of the sums, less those in another; and of their table."""
     total = bits = _f32(0)
-    for token in range(size):
-        count = at(sums, first + token) - at(sums, less + token)
+    for token in range(counts.size):
+        count = at(counts.sums, row * counts.size + token) - at(
+            counts.sums, less * counts.size + token
+        )
         total += count
-        bits += min(count, _f32(1)) * entry_bits - count * log2(count + _f32(1e-9))
+        bits += min(count, _f32(1)) * _f32(entry_bits) - count * log2(count + _f32(1e-9))
     return float(bits) + float(total) * math.log2(float(total) + 1e-9)
 
 
 @inline
-def _add_up(counts: I32, by_cell: I32, cells: int, size: int, sums: F32) -> None:
-    """Give `sums` a row for each flag, and for each bucket with those above it; then zeros."""
-    for index in range((FLAGS + BUCKETS + 1) * size):
-        put(sums, index, 0)
+def _add_row(counts: Counts, cell: int, row: int) -> None:
+    for token in range(counts.size):
+        place = row * counts.size + token
+        put(
+            counts.sums,
+            place,
+            at(counts.sums, place) + _f32(at(counts.tokens, cell * counts.size + token)),
+        )
+
+
+@inline
+def add_up(counts: Counts, cells: int) -> None:
+    """Give the sums a row for each flag, and for each bucket with those above it; then zeros."""
+    sums, size = counts.sums, counts.size
+    sums[: SUM_ROWS * size] = 0
     for cell in range(CELLS):
-        if (cells >> (16 + (cell >> FLAGS))) & (cells >> (cell & 15)) & 1 and at(by_cell, cell):
+        if (cells >> (16 + (cell >> FLAGS))) & (cells >> (cell & 15)) & 1 and at(
+            counts.by_cell, cell
+        ):
             for flag in range(FLAGS + 1):
-                row = flag if flag < FLAGS else _ALL + (cell >> FLAGS)
-                for token in range(size if flag == FLAGS or (cell >> flag) & 1 else 0):
-                    count = _f32(at(counts, cell * TOKENS + token))
-                    put(sums, row * size + token, at(sums, row * size + token) + count)
-    for index in range((FLAGS + BUCKETS) * size - 1, _ALL * size - 1, -1):
-        put(sums, index, at(sums, index) + at(sums, index + size))
+                if flag == FLAGS or (cell >> flag) & 1:
+                    _add_row(counts, cell, flag if flag < FLAGS else _ALL + (cell >> FLAGS))
+    for row in range(_NONE - 2, _ALL - 1, -1):
+        own, above = sums[row * size :], sums[(row + 1) * size :]
+        for token in range(size):
+            put(own, token, at(own, token) + at(above, token))
 
 
-@brief_kernel
-def _grow(
-    counts: I32,
-    by_cell: I32,
-    size: int,
-    entry_bits: float,
-    leaf_bits: float,
-    sums: F32,
-    stack: I64,
-    tree: I64,
-    leaves: F32,
-    gains: F64,
-) -> int:
-    """Fill `tree` and, with a row of `size` counts for each, `leaves`. Returns how many there are.
+@inline
+def split_length(counts: Counts, question: int) -> float:
+    """Of the node in the sums, if it asks a `question`; or as a leaf."""
+    row = question - (question <= FLAGS) if question else _NONE
+    total = 0.0
+    for side in range(2 if question else 1):
+        total += length(counts, row if side else _ALL, _NONE if side else row, counts.entry_bits)
+    return total
 
-    `counts` has a row for each cell, and `by_cell` its total. A table costs `leaf_bits`, and
-    `entry_bits` for each token in it. `gains` gets what each flag's splits have saved; then the
-    length that is left; the length by buckets alone; and all that splits have saved. `sums` and
-    `stack` are room. Returns 0 if there would be too many leaves.
+
+@inline
+def length_by_bucket(counts: Counts) -> float:
+    """Of the node in the sums, with a table for each bucket."""
+    total = 0.0
+    for row in range(_ALL, _NONE):
+        total += length(counts, row, row + 1, counts.entry_bits / 2)
+    return total
+
+
+@inline
+def grow(counts: Counts, leaf_bits: float, stack: I64, tree: I64, leaves: F32, gains: F32) -> int:
+    """Fill `tree` and, with a row of counts for each, `leaves`. `stack` is room.
+
+    `gains` gets the bits that all splits save, and then what those on each flag save beyond their
+    cost. Returns how many leaves there are, or 0 if too many.
     """
-    stack[0], height, nodes, found, none = ALL_CELLS, 1, 0, 0, (FLAGS + BUCKETS) * size
+    stack[0], height, nodes, found, gains[:] = ALL_CELLS, 1, 0, 0, 0
     while height:
-        cells = stack[height - 1]
-        _add_up(counts, by_cell, cells, size, sums)
-        whole = _length(sums, _ALL * size, none, size, _f32(entry_bits))
-        for row in range(_ALL, _ALL + BUCKETS if not nodes else 0):
-            gains[FLAGS + 1] += _length(
-                sums, row * size, (row + 1) * size, size, _f32(entry_bits) / 2
-            )
-        best, most = LEAF, leaf_bits
-        for question in range(1, QUESTIONS + 1):
-            no, yes = branches(cells, question)
-            if min(no >> 16, no & 0xFFFF, yes >> 16, yes & 0xFFFF):
-                row = (question - (question <= FLAGS)) * size
-                gain = whole - _length(sums, row, none, size, _f32(entry_bits))
-                gain -= _length(sums, _ALL * size, row, size, _f32(entry_bits))
-                best, most = (question, gain) if gain > most else (best, most)
+        cells, best, most, whole = stack[height - 1], LEAF, leaf_bits, 0.0
+        add_up(counts, cells)
+        for question in range(QUESTIONS + 1):
+            no, yes = branches(cells, max(question, 1))
+            if question == LEAF or min(no >> 16, no & 0xFFFF, yes >> 16, yes & 0xFFFF):
+                bits = split_length(counts, question)
+                whole = bits if question == LEAF else whole
+                best, most = (question, whole - bits) if whole - bits > most else (best, most)
         tree[nodes], nodes = best, nodes + 1
         if best == LEAF:
-            for token in range(size):
-                leaves[found * TOKENS + token] = sums[_ALL * size + token]
-            gains[FLAGS], found, height = gains[FLAGS] + whole, found + 1, height - 1
+            for token in range(counts.size):
+                put(
+                    leaves, found * counts.size + token, at(counts.sums, _ALL * counts.size + token)
+                )
+            found, height = found + 1, height - 1
         elif found + height == MAX_CONTEXTS:
             return 0
         else:
             stack[height], stack[height - 1] = branches(cells, best)
-            height, gains[FLAGS + 2] = height + 1, gains[FLAGS + 2] + most
+            height, gains[0] = height + 1, gains[0] + most
             if best <= FLAGS:
-                gains[best - 1] += most - leaf_bits
+                gains[best] += most - counts.leaf_bits
     return found
 
 
-class Tree(NamedTuple):
-    nodes: I64
-    leaves: F32
-    """The count of each token in each."""
-    flag_gains: list[float]
-    bits: float
-    """Of the sample's tokens and its share of the tables, without their raw bits."""
-    bits_by_scale: float
-    """The same with a table for each bucket, whatever the flags."""
-    gain: float
-    """Over a single table."""
-
-    @classmethod
-    def grown(cls, counts: Counts, scale: float, time_price: float) -> "Tree":
-        """From a sample's `counts`, for data `scale` times as long."""
-        size = (int(np.flatnonzero(counts.by_token)[-1]) | 15) + 1
-        # Part one is paid for once, so the sample bears only its share.
-        entry_bits = (constants.ROOT_BITS + time_price * constants.NS_A_NUMBER) / scale
-        entry_bits += constants.MISLED_BITS * (1 - 1 / scale)
-        least = (constants.TABLE_BITS + time_price * constants.NS_A_TABLE) / scale + 1
-        sums = np.empty((FLAGS + BUCKETS + 1) * size, np.float32)
-        stack, nodes = np.empty((2, 2 * MAX_CONTEXTS), np.int64)
-        leaves = np.zeros((MAX_CONTEXTS, TOKENS), np.float32)
-        given = counts.cells.ravel(), counts.by_cell, size, entry_bits
-        while True:
-            gains = np.zeros(FLAGS + 3)
-            if found := _grow(*given, least, sums, stack, nodes, leaves.ravel(), gains):
-                flag_gains, lengths = gains[:FLAGS].tolist(), gains[FLAGS:].tolist()
-                return cls(nodes[: 2 * found - 1], leaves[:found], flag_gains, *lengths)
-            least *= 3
-
-    def stump(self) -> "Tree":
-        leaf = self.leaves.sum(axis=0, keepdims=True)
-        return self._replace(
-            nodes=np.array([LEAF]), leaves=leaf, bits=self.bits + self.gain, gain=0.0
-        )
-
-    def tables(self) -> Tables:
-        """A root's standard error is ½, for which steps of √3 are the best."""
-        totals = self.leaves.sum(axis=1, keepdims=True)
-        shares = np.minimum(1 / 3, constants.FINEST_TABLE / (totals + 1))
-        roots = np.maximum(np.rint(np.sqrt(self.leaves * shares)), self.leaves > 0)
-        # Rounded sums can split off a leaf with no counts, and a table needs at least one token.
-        roots[~roots.any(axis=1), ESCAPE] = 1
-        return Tables(self.nodes, roots.astype(np.int64).reshape(len(roots), -1, 2))
+@inline
+def take_roots(leaf: F32, roots: I64) -> None:
+    """Fill one table's `roots`. A root's standard error is ½, for which steps of √3 are best."""
+    share, seen = min(1 / 3, FINEST_TABLE / (leaf.sum() + 1)), 0
+    roots[:TOKENS] = 0
+    for token in range(len(leaf)):
+        count = at(leaf, token)
+        put(roots, token, max(int(math.sqrt(max(count, 0) * share) + 0.5), count > 0))
+        seen |= at(roots, token)
+    # Rounded sums can split off a leaf with no counts, and a table needs at least one token.
+    roots[ESCAPE] |= seen == 0

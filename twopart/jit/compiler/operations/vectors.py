@@ -165,12 +165,50 @@ def minimum(e: Emitter, a: Any, b: Any) -> Any:
     return e.ir.select(e.ir.icmp_unsigned("<", a, b), a, b)
 
 
-@operation(lambda vector, mask: vector, None, uint64)
-def compress(e: Emitter, vector: Any, mask: Any) -> Any:
-    """The masked lanes, moved to the front. The others hold anything."""
-    kind = vector.type
-    name = f"llvm.experimental.vector.compress.v{kind.count}i{kind.element.width}"
-    return e.call(name, kind, vector, flags_of(e.ir, mask, kind.count), kind(ir.Undefined))
+# For each mask of four words, the order of their halves that puts the masked words first.
+_FOURS = np.argsort(1 - ((np.arange(16)[:, None] >> np.arange(4)) & 1), axis=1, kind="stable")
+_WORD_ORDERS = np.stack((2 * _FOURS, 2 * _FOURS + 1), axis=2).astype("<u4").tobytes()
+
+
+@operation(types.void, None, int64, VectorType(uint64), uint64)
+def pack_words(e: Emitter, array: Any, index: Any, vector: Any, mask: Any) -> None:
+    """Store the masked words side by side. Overwrites up to eight items."""
+    first = e.ir.bitcast(e.address(array, index, vector.type, 64), _I64.as_pointer())
+
+    def store_after(lanes: int, value: Any) -> None:
+        skipped = e.ir.ctpop(e.ir.and_(mask, _I64((1 << lanes) - 1)))
+        e.ir.store(
+            value, e.ir.bitcast(e.ir.gep(first, [skipped]), value.type.as_pointer()), align=1
+        )
+
+    def at_once() -> None:
+        name, kind = "llvm.experimental.vector.compress.v8i64", vector.type
+        store_after(0, e.call(name, kind, vector, flags_of(e.ir, mask, 8), kind(ir.Undefined)))
+
+    def by_fours() -> None:
+        halves = ir.VectorType(_I32, 8)
+        orders = e.context.insert_const_bytes(e.ir.module, _WORD_ORDERS)
+        for lane in (0, 4):
+            four = e.ir.and_(e.ir.lshr(mask, _I64(lane)), _I64(15))
+            order = e.ir.load(e.ir.gep(e.ir.bitcast(orders, halves.as_pointer()), [four]), align=1)
+            words = e.ir.bitcast(shuffle(e.ir, vector, vector, range(lane, lane + 4)), halves)
+            store_after(lane, e.call("llvm.x86.avx2.permd", halves, words, order))
+
+    def one_by_one() -> None:
+        for lane in range(8):
+            store_after(lane, e.ir.extract_element(vector, _I32(lane)))
+
+    e.by_level(avx512=at_once, avx2=by_fours, otherwise=one_by_one)
+
+
+@operation(types.void, None, int64, int64, types.float64)
+def add_multiple(e: Emitter, floats: Any, target: Any, source: Any, factor: Any) -> None:
+    """Add to the eight doubles at `target` those at `source`, times `factor`."""
+    kind = ir.VectorType(ir.DoubleType(), 8)
+    to, origin = (e.address(floats, index, kind, 64) for index in (target, source))
+    factors = shuffle(e.ir, e.ir.insert_element(kind(None), factor, _I32(0)), kind(None), [0] * 8)
+    terms = e.ir.load(origin, align=1), factors, e.ir.load(to, align=1)
+    e.ir.store(e.call("llvm.fmuladd.v8f64", kind, *terms), to, align=1)
 
 
 @operation(_SHORTS, _SHORTS, _SHORTS)

@@ -1,0 +1,115 @@
+"""Long matches, with the bytes between them under the best other model."""
+
+from functools import partial
+from itertools import islice
+
+from twopart.encoder.constants import LONG_REPEAT
+from twopart.encoder.detect.repeats import long_runs
+from twopart.encoder.families import adaptive, plain, sort
+from twopart.encoder.families.family import Family, Field
+from twopart.encoder.layout import Layout
+from twopart.encoder.plan import Candidate, Fit, Then, Trial
+from twopart.encoder.trials import priced
+from twopart.stream import Stream
+
+_LEAST_SAVED = 0.008
+"""The share that repays a pass of the match finder."""
+_LOST_ROWS = 0.03
+"""The share that an image loses, once matches have broken its rows."""
+_LONGEST_PERIOD = 64
+"""Bytes. A row that is no longer is more likely a period, which one match can copy."""
+_AFTER_A_SORT = 0.4
+"""Repeated bytes cost this much of the average already, once they have been sorted."""
+_FEW_LITERALS = 1 / 32
+"""Of the span. The adaptive model codes so few in about the time that matching took."""
+_NOISE_BITS = 7.8
+"""A byte. At this rate the best model has found no elements worth keeping aligned."""
+_LEAST_LITERAL_BITS = 2
+"""Once matches have taken most of the data, a novel byte that is left costs at least this."""
+
+
+def _has_rows(field: Field) -> bool:
+    layout = field.leader.candidate.layout
+    return layout.geometry.row * layout.element.width > 8 * _LONGEST_PERIOD
+
+
+def _has_long_runs(field: Field) -> bool:
+    """Between them the bits may be independent, and a match is the quickest way to decode one."""
+    return (
+        not (_has_rows(field) or field.leader.candidate.layout.kind)
+        and long_runs(field.span.data)[1] > _LEAST_SAVED
+    )
+
+
+def _is_mostly_copies(field: Field) -> bool:
+    span = field.span
+    if span.has_copies:
+        return bool(field.unexplained or not field.leader.candidate.needs_whole)
+    if not field.unexplained or (_has_rows(field) and field.repeated() < _LOST_ROWS):
+        return False
+    bare = span.repeats.savings(8)
+    return bool(bare.total() > 0.5 and bare.shares.mean() > LONG_REPEAT)
+
+
+def _from_matches(field: Field) -> float:
+    """The share that they save, beyond what they cost."""
+    if _is_mostly_copies(field):
+        return 1.0
+    if field.family_of[field.leader.candidate].sees_repeats:
+        return 0.0
+    saved = max(max(each.total(least=LONG_REPEAT), each.total() / 2) for each in field.savings)
+    return saved - (_LOST_ROWS if _has_rows(field) else _LEAST_SAVED)
+
+
+def _promise(field: Field) -> float:
+    return 0.0 if field.span.looks_independent else _from_matches(field) + 2 * _has_long_runs(field)
+
+
+def _fit_literals(rivals: list[Candidate], stream: Stream, trial: Trial) -> Fit | None:
+    """Unless they are few, the literals are much like the span, so its `rivals` are tried."""
+    if not stream.length:
+        return plain.STORED.plan(stream, trial)
+    if stream.length < _FEW_LITERALS * trial.size:
+        rivals = [*rivals, adaptive.ADAPTIVE]
+    # Their elements keep their alignment.
+    moved = [
+        each._replace(layout=each.layout._replace(first=each.layout.head(trial.start)))
+        for each in rivals
+    ]
+    return priced(
+        [plain.STORED, plain.BERNOULLI, *moved], stream, trial._replace(start=0, steps={})
+    )[0].fit
+
+
+def _candidates(field: Field) -> list[Candidate]:
+    from twopart.encoder.fit.matches import Terms, fit_matches
+
+    span, (_, best, fit), found = field.span, field.leader, field.savings[0]
+    bits_a_byte, cycle = fit.cost.bits / len(span), best.layout.cycle
+    others = (
+        entry.candidate
+        for entry in field.ranked
+        if field.family_of[entry.candidate] is not plain.FAMILY
+    )
+    likeliest = [*islice(others, 2)]
+    if field.family_of[best].sees_repeats:
+        bits_a_byte, likeliest = _AFTER_A_SORT * bits_a_byte, [sort.candidate()]
+    rate = bits_a_byte / span.novelty
+    if _is_mostly_copies(field):
+        rate, likeliest = max(rate, _LEAST_LITERAL_BITS), [*likeliest, field.local.candidate]
+    elif _from_matches(field) <= 0:
+        likeliest = []
+    if span.repeats.savings(8).total() > LONG_REPEAT or fit.cost.bits > _NOISE_BITS * len(span):
+        cycle = 1  # Otherwise, matches of whole elements keep the literals aligned.
+    terms = Terms(
+        oldest=0 if (found.sources < span.first)[found.shares > 0].any() else span.first,
+        novel_bits=max(rate, 1e-3),
+        run_bits=rate if _has_long_runs(field) else 0.0,
+        cycle=cycle,
+        stride=1 if span.has_copies else cycle,  # A copy may lie at any distance.
+    )
+    fitter = partial(fit_matches, span.frame[: span.stop], terms, best.layout.first)
+    return [Candidate(Layout(), Then(fitter, (partial(_fit_literals, likeliest),)))]
+
+
+FAMILY = Family(_promise, _candidates, sees_repeats=True, is_asked_last=True)
