@@ -27,7 +27,7 @@ def _codec(
     )
 
 
-def _numbers(array: np.ndarray) -> np.ndarray:
+def as_numbers(array: np.ndarray) -> np.ndarray:
     return array.view(np.int64) if array.dtype.kind == "M" else array
 
 
@@ -38,7 +38,7 @@ def of_twopart(array: np.ndarray, effort: int) -> Codec:
 
 def pcodec(array: np.ndarray) -> Codec:
     compress = partial(standalone.simple_compress, config=ChunkConfig(enable_8_bit=True))
-    return _codec(_numbers(array).ravel(), compress, standalone.simple_decompress)
+    return _codec(as_numbers(array).ravel(), compress, standalone.simple_decompress)
 
 
 def blosc2_bytedelta(array: np.ndarray) -> Codec:
@@ -46,9 +46,17 @@ def blosc2_bytedelta(array: np.ndarray) -> Codec:
     how = {"filters": filters, "filters_meta": [0, array.itemsize], "typesize": array.itemsize}
     compress = partial(blosc2.compress2, codec=blosc2.Codec.ZSTD, clevel=5, nthreads=1, **how)
     return _codec(
-        _numbers(array),
+        as_numbers(array),
         compress,
         lambda blob: np.frombuffer(blosc2.decompress2(blob, nthreads=1), np.uint8),
+    )
+
+
+def default_crackle(volume: np.ndarray) -> Codec:
+    given = volume.view(f"u{volume.itemsize}").T
+    return Codec(
+        lambda _: crackle.compress(given, parallel=1),
+        lambda blob: crackle.decompress(blob, parallel=1).T.ravel(),
     )
 
 

@@ -19,7 +19,7 @@ from benchmarks.settings import Settings
 from benchmarks.timing import MIB, best_times, geomean, print_table
 from twopart.codecs.zarr import TwopartCodec
 
-_SIZE_GOALS = {"columns": 0.99, "floats": 0.90, "images": 0.96, "signals": 0.88}
+SIZE_GOALS = {"columns": 0.99, "floats": 0.90, "images": 0.96, "signals": 0.88}
 
 
 def _raced(settings: Settings, array: np.ndarray, *peers: str) -> dict[str, Result]:
@@ -31,7 +31,7 @@ def _raced(settings: Settings, array: np.ndarray, *peers: str) -> dict[str, Resu
 def _files(settings: Settings) -> list[Goal]:
     listed = settings.specialist_sizes()
     rows, by_family = [], dict[str, list[list[float]]]()
-    for row in (row for family in _SIZE_GOALS for row in listed[family]):
+    for row in (row for family in SIZE_GOALS for row in listed[family]):
         family, _, name = row["file"].partition("/")
         array = np.load(settings.in_corpus(row["file"]))
         found = _raced(settings, array, "blosc2_bytedelta", row["smallest_peer"])
@@ -58,7 +58,7 @@ def _files(settings: Settings) -> list[Goal]:
     return [
         *(
             Goal(f"{name}: size × smallest", means[name][0], "≤", goal)
-            for name, goal in _SIZE_GOALS.items()
+            for name, goal in SIZE_GOALS.items()
         ),
         Goal("worst size × smallest", max(own[0] for own in by_family["all"]), "≤", 1.03),
         Goal("files: compressing × pcodec", means["all"][4], "≥", 0.5),
