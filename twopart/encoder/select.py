@@ -23,12 +23,16 @@ _SAMPLING_ERROR = 0.12
 _LEAST_SAVED = 0.05
 _PLAINLY_AHEAD = 0.3
 """A model that learns as it codes looks better on any sample by up to this share."""
+_SHORT_SPAN = 2
+"""In budgets: the bytes up to which a numeric fit takes little longer than on a sample."""
 _MOST_CLOSE = 3
 """Of one family, those that go on from the first sample. One fewer goes on from the next."""
 _WORST_EXCERPT = 1.2
 """A price on the whole is seldom more than this many times that on a fair excerpt."""
 _BUSIEST_EXCERPT = 4
 """An excerpt of sparse data costs up to this many times its share, since runs are passed over."""
+_ROUGHEST_SAMPLE = 1.6
+"""A sample that is drawn from all of sparse data costs up to this many times its share."""
 _SORT_A_DOUBLING = 0.01
 """The share that a block sort gains on a model which learns, each time that the data doubles."""
 _LONGER_LEARNING = 0.03
@@ -53,9 +57,10 @@ def _may_catch_up(entry: Priced, rival: Priced, field: Field, sample: Sample) ->
     ours, theirs = field.family_of[entry.candidate], field.family_of[rival.candidate]
     # Where little is saved, as on noise, there is little to be wrong about.
     saved = max(1 - rival.price / (8 * len(field.span)), _LEAST_SAVED)
-    error: float = (
-        _SAMPLING_ERROR * min(2 * saved, 1) * (field.sample.budget / sample.budget) ** 1.5
-    )
+    # Within a family, the sample misleads about both candidates alike.
+    is_alike = ours is theirs or bool(ours.are_kin and theirs.are_kin)
+    sureness: float = (sample.budget / field.sample.budget) ** (1.5 if is_alike else 0.5)
+    error = _SAMPLING_ERROR * min(2 * saved, 1) / sureness
     if ours.are_kin and theirs.are_kin and ours.are_kin(entry, rival):
         error /= 4
     if theirs.learns > ours.learns:
@@ -74,7 +79,8 @@ def _close(ranked: list[Priced], field: Field, sample: Sample) -> list[Priced]:
             leaders.setdefault(field.family_of[entry.candidate].learns, entry)
     close, counts, most = [], Counter[Family](), _MOST_CLOSE - (sample is not field.sample)
     known = min((entry.price for entry in ranked if entry.candidate.needs_whole), default=math.inf)
-    for entry in (entry for entry in ranked if entry.expected < _BUSIEST_EXCERPT * known):
+    bound = known * (_BUSIEST_EXCERPT if sample.stream.window else _ROUGHEST_SAMPLE)
+    for entry in (entry for entry in ranked if entry.expected < bound):
         rivals = (
             rival for rival in leaders.values() if rival is not entry and entry is not ranked[0]
         )
@@ -87,6 +93,16 @@ def _close(ranked: list[Priced], field: Field, sample: Sample) -> list[Priced]:
     return close
 
 
+def _are_quick_on_whole(close: list[Priced], field: Field) -> bool:
+    """Whether they are numeric fits that a larger sample would hardly speed up, or tell apart."""
+    tests = [field.family_of[entry.candidate].are_kin for entry in close]
+    is_short = len(field.span) <= _SHORT_SPAN * field.sample.effort.budget
+    return all(
+        are_kin and (is_short or are_kin(entry, close[0]))
+        for are_kin, entry in zip(tests, close, strict=True)
+    )
+
+
 def finalists(
     span: Span, effort: Effort, families: Sequence[Family] = FAMILIES
 ) -> tuple[list[Priced], Sample]:
@@ -94,11 +110,8 @@ def finalists(
     field = proposed(span, effort, families)
     close, sample = _close(field.ranked, field, field.sample), field.sample
     for budget in budgets(span, effort)[1:]:
-        sampled = [
-            field.family_of[entry.candidate] for entry in close if not entry.candidate.needs_whole
-        ]
-        # A numeric fit is as quick on the whole as on a larger sample, and surer.
-        if len(sampled) > 1 and not all(family.are_kin for family in sampled):
+        sampled = [entry for entry in close if not entry.candidate.needs_whole]
+        if len(sampled) > 1 and not _are_quick_on_whole(sampled, field):
             sample = Sample(span, effort, budget)
             close = _close(sample.ranked(entry.candidate for entry in close), field, sample)
     return close, sample

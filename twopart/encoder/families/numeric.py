@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from twopart.encoder.constants import SLIGHT
 from twopart.encoder.families.family import Family, Field, on_elements
 from twopart.encoder.layout import Geometry, Layout
 from twopart.encoder.plan import Candidate, Plan, Steps, Then, steps_of
@@ -29,6 +30,16 @@ def _are_floats(fit: Any) -> bool:
     return bool(lattice.kind.name == "NARROW")
 
 
+def _worth_their_channels(ranked: list[Priced]) -> list[Priced]:
+    """Each channel needs a fit of its own, so a layout of many must lead by more than chance."""
+
+    def has_few(entry: Priced) -> bool:
+        return entry.candidate.layout.geometry.channels <= _MANY_CHANNELS
+
+    bound = (1 - SLIGHT) * next((entry.price for entry in ranked if has_few(entry)), math.inf)
+    return [entry for entry in ranked if has_few(entry) or entry.price < bound]
+
+
 def _candidates(
     field: Field, layouts: Sequence[Layout], is_declared: bool = False
 ) -> list[Candidate]:
@@ -48,6 +59,7 @@ def _candidates(
             (entry.price for entry in ranked if entry.candidate.layout.kind), default=math.inf
         )
         ranked = [entry for entry in ranked if entry.candidate.layout.kind or entry.price < bound]
+    ranked = _worth_their_channels(ranked)
     as_they_are = [entry.candidate.layout for entry in ranked]
     widest = max(as_they_are, key=lambda layout: layout.element.width, default=None)
     for layout in dict.fromkeys((*as_they_are[:1], widest) if widest else ()):
@@ -80,10 +92,8 @@ def _candidates(
 
 
 def _are_kin(entry: Priced, rival: Priced) -> bool:
-    """Also true of many channels, which are too slow to fit to get the benefit of the doubt."""
     ours, theirs = entry.candidate.layout, rival.candidate.layout
-    are_alike = ours.element == theirs.element and ours.geometry[:2] == theirs.geometry[:2]
-    return are_alike or ours.geometry.channels > _MANY_CHANNELS
+    return ours.element == theirs.element and ours.geometry[:2] == theirs.geometry[:2]
 
 
 def _as_declared(field: Field) -> list[Candidate]:
