@@ -33,8 +33,8 @@ _BUSIEST_EXCERPT = 4
 """An excerpt of sparse data costs up to this many times its share, since runs are passed over."""
 _ROUGHEST_SAMPLE = 1.6
 """A sample that is drawn from all of sparse data costs up to this many times its share."""
-_SORT_A_DOUBLING = 0.01
-"""The share that a block sort gains on a model which learns, each time that the data doubles."""
+_GAIN_BESIDE_A_SORT = 0.7
+"""From a sample to the whole, a model that learns gains what a block sort does to this power."""
 _LONGER_LEARNING = 0.03
 """The share that a model which learns as it codes may gain on the whole, beyond its repeats."""
 
@@ -151,8 +151,8 @@ def _hoped_for(
         return entry.price
     for rival in close:
         if rival.candidate == best.candidate and field.family_of[rival.candidate].sees_repeats:
-            doublings = math.log2(len(field.span) / sample.stream.data.size)
-            return entry.price * best.price / rival.expected * (1 + _SORT_A_DOUBLING * doublings)
+            gain: float = (best.price / rival.expected) ** _GAIN_BESIDE_A_SORT
+            return entry.price * gain
     return entry.price * (1 - _LONGER_LEARNING - field.unseen(entry.candidate, sample))
 
 
