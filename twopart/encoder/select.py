@@ -20,7 +20,8 @@ from twopart.encoder.trials import Priced, Sample, budgets, on_whole
 
 _SAMPLING_ERROR = 0.12
 """The share by which a winner may trail on the first sample. It falls as the sample grows."""
-_LEAST_SAVED = 0.05
+_LEAST_SAVED = 0.02
+"""Even where the best saves nothing, the sample may be wrong about this share."""
 _PLAINLY_AHEAD = 0.3
 """A model that learns as it codes looks better on any sample by up to this share."""
 _SHORT_SPAN = 2

@@ -69,10 +69,16 @@ class Field:
         return self.ranked[0]
 
     @property
+    def entries(self) -> list[Priced]:
+        """Those that are ranked here, and then all as the first sample ranked them."""
+        return self.ranked + (self._first.ranked if self._first else [])
+
+    @property
     def local(self) -> Priced:
         """The best that sees no repeats."""
-        ranked = self.ranked + (self._first.ranked if self._first else [])
-        return next(entry for entry in ranked if not self.family_of[entry.candidate].sees_repeats)
+        return next(
+            entry for entry in self.entries if not self.family_of[entry.candidate].sees_repeats
+        )
 
     @property
     def unexplained(self) -> float:

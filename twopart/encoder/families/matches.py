@@ -1,14 +1,15 @@
 """Long matches, with the bytes between them under the best other model."""
 
 from functools import partial
-from itertools import islice
+from typing import NamedTuple
 
-from twopart.encoder.constants import LONG_REPEAT
+from twopart.encoder.constants import LONG_REPEAT, SLIGHT
 from twopart.encoder.detect.repeats import long_runs
-from twopart.encoder.families import adaptive, plain, sort
+from twopart.encoder.families import adaptive, plain, sort, trees
 from twopart.encoder.families.family import Family, Field
 from twopart.encoder.layout import Layout
-from twopart.encoder.plan import Candidate, Fit, Then, Trial
+from twopart.encoder.plan import Candidate, Code, Fit, Then, Trial
+from twopart.encoder.price import Cost
 from twopart.encoder.trials import priced
 from twopart.stream import Stream
 
@@ -18,6 +19,8 @@ _LOST_ROWS = 0.03
 """The share that an image loses, once matches have broken its rows."""
 _LONGEST_PERIOD = 64
 """Bytes. A row that is no longer is more likely a period, which one match can copy."""
+_COPIES_IN_A_SORT = 0.2
+"""A block sort does better alone, unless a greater share than this is in long exact copies."""
 _AFTER_A_SORT = 0.4
 """Repeated bytes cost this much of the average already, once they have been sorted."""
 _FEW_LITERALS = 1 / 32
@@ -35,10 +38,9 @@ def _has_rows(field: Field) -> bool:
 
 def _has_long_runs(field: Field) -> bool:
     """Between them the bits may be independent, and a match is the quickest way to decode one."""
-    return (
-        not (_has_rows(field) or field.leader.candidate.layout.kind)
-        and long_runs(field.span.data)[1] > _LEAST_SAVED
-    )
+    layout = field.leader.candidate.layout
+    is_array = layout.kind and (layout.element.width > 8 or layout.geometry.row)
+    return not (is_array or _has_rows(field)) and long_runs(field.span.data)[1] > _LEAST_SAVED
 
 
 def _is_mostly_copies(field: Field) -> bool:
@@ -55,14 +57,28 @@ def _from_matches(field: Field) -> float:
     """The share that they save, beyond what they cost."""
     if _is_mostly_copies(field):
         return 1.0
-    if field.family_of[field.leader.candidate].sees_repeats:
-        return 0.0
     saved = max(max(each.total(least=LONG_REPEAT), each.total() / 2) for each in field.savings)
     return saved - (_LOST_ROWS if _has_rows(field) else _LEAST_SAVED)
 
 
 def _promise(field: Field) -> float:
-    return 0.0 if field.span.looks_independent else _from_matches(field) + 2 * _has_long_runs(field)
+    if field.span.looks_independent:
+        return 0.0
+    if field.family_of[field.leader.candidate].sees_repeats:
+        return field.span.repeats.copied() - _COPIES_IN_A_SORT
+    return 1.0 if _has_long_runs(field) else _from_matches(field)
+
+
+class _NearTie(NamedTuple):
+    """Estimates that are this close do not decide: each fit is finished."""
+
+    cost: Cost
+    fits: list[Fit]
+    trial: Trial
+
+    def finish(self) -> Code:
+        codes = (fit.finish() for fit in self.fits)
+        return min(codes, key=lambda code: self.trial.price(code.cost))
 
 
 def _fit_literals(rivals: list[Candidate], stream: Stream, trial: Trial) -> Fit | None:
@@ -76,9 +92,21 @@ def _fit_literals(rivals: list[Candidate], stream: Stream, trial: Trial) -> Fit 
         each._replace(layout=each.layout._replace(first=each.layout.head(trial.start)))
         for each in rivals
     ]
-    return priced(
-        [plain.STORED, plain.BERNOULLI, *moved], stream, trial._replace(start=0, steps={})
-    )[0].fit
+    terms = trial._replace(start=0, steps={})
+    best, *others = priced([plain.STORED, plain.BERNOULLI, *moved], stream, terms)
+    close = [entry.fit for entry in others if entry.price < (1 + SLIGHT) * best.price]
+    return _NearTie(best.fit.cost, [best.fit, *close[:1]], terms)
+
+
+def _likeliest_for_literals(field: Field) -> list[Candidate]:
+    """Trees that look far back are left out, since matches take what those would see."""
+    found = []
+    for _, candidate, _ in field.entries:
+        family = field.family_of[candidate]
+        looks_far_back = family is trees.FAMILY and candidate.needs_whole
+        if not (family is plain.FAMILY or family.learns or looks_far_back or candidate in found):
+            found.append(candidate)
+    return found[:2]
 
 
 def _candidates(field: Field) -> list[Candidate]:
@@ -86,12 +114,7 @@ def _candidates(field: Field) -> list[Candidate]:
 
     span, (_, best, fit), found = field.span, field.leader, field.savings[0]
     bits_a_byte, cycle = fit.cost.bits / len(span), best.layout.cycle
-    others = (
-        entry.candidate
-        for entry in field.ranked
-        if field.family_of[entry.candidate] is not plain.FAMILY
-    )
-    likeliest = [*islice(others, 2)]
+    likeliest = _likeliest_for_literals(field)
     if field.family_of[best].sees_repeats:
         bits_a_byte, likeliest = _AFTER_A_SORT * bits_a_byte, [sort.candidate()]
     rate = bits_a_byte / span.novelty
