@@ -264,3 +264,9 @@ def test_a_long_signal_is_fitted_on_more_points():
     noise = rng.normal(size=(1600, 1000)) * 10 ** rng.uniform(1, 3, (1600, 1))
     sound = np.convolve(noise.ravel(), np.hanning(7)).astype(np.int16)
     assert size(sound) < 0.99 * sum(size(part) for part in np.array_split(sound, 16))
+
+
+def test_a_leader_that_more_data_refutes_puts_no_other_family_off():
+    """Pairs of these tokens fit a palette in a small excerpt, but not in all of the data."""
+    tokens = (np.random.default_rng(0).zipf(1.25, 1_000_000) % 50_000).astype("<u2")
+    assert size(tokens.view(">u4").reshape(-1, 100)) < 1.02 * size(tokens)

@@ -42,7 +42,7 @@ _LONGER_LEARNING = 0.03
 
 def proposed(span: Span, effort: Effort, families: Sequence[Family] = FAMILIES) -> Field:
     """The candidates of every family that might win, as the first sample ranks them."""
-    if (key := (Field, effort, families[0])) not in span.remembered:
+    if (key := (Field, effort, families[0], len(span.unsuited))) not in span.remembered:
         # In a cycle, the span's buffers would last until the collector ran.
         same: Span = weakref.proxy(span)
         span.remembered[key] = Field(same, Sample(same, effort, budgets(span, effort)[0]))
@@ -114,7 +114,11 @@ def finalists(
         sampled = [entry for entry in close if not entry.candidate.needs_whole]
         if len(sampled) > 1 and not _are_quick_on_whole(sampled, field):
             sample = Sample(span, effort, budget)
-            close = _close(sample.ranked(entry.candidate for entry in close), field, sample)
+            ranked = sample.ranked(entry.candidate for entry in close)
+            if close[0].candidate not in (entry.candidate for entry in ranked):
+                span.unsuited.add(close[0].candidate)
+                return finalists(span, effort, families)
+            close = _close(ranked, field, sample)
     return close, sample
 
 
@@ -161,7 +165,14 @@ def select(
     span: Span, effort: Effort, families: Sequence[Family] = FAMILIES
 ) -> tuple[Candidate, Code]:
     """The cheapest candidate for a span, and its code."""
-    field, (close, sample) = proposed(span, effort, families), finalists(span, effort, families)
+    close, sample = finalists(span, effort, families)
+    field = proposed(span, effort, families)
+    # A leader that the whole refutes may have put other families off, so all are asked again.
+    if not field.family_of[leader := close[0].candidate].learns and not on_whole(
+        [leader], span, effort
+    ):
+        span.unsuited.add(leader)
+        return select(span, effort, families)
     best: _Finished | None = None
 
     def finish(entry: Priced) -> _Finished:

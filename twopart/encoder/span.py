@@ -130,6 +130,11 @@ class Span:
         """Its excerpts, and what the search has priced on them."""
         return {}
 
+    @cached
+    def unsuited(self) -> set[Any]:
+        """The candidates that led on an excerpt, and then did not apply to more of it."""
+        return set()
+
     @property
     def is_hinted(self) -> bool:
         """Whether it has hints, and each covers all of it."""

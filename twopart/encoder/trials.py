@@ -84,7 +84,7 @@ class Sample:
 
     def ranked(self, candidates: Iterable[Candidate]) -> list[Priced]:
         """Cheapest first. A new layout may need another excerpt, so only one call's are alike."""
-        candidates = dict.fromkeys(candidates)
+        candidates = dict.fromkeys(each for each in candidates if each not in self.span.unsuited)
         if self.budget < self.effort.budget:
             known = len(self._layouts)
             self._layouts.update((each.layout, None) for each in candidates if not each.needs_whole)

@@ -89,10 +89,8 @@ class Field:
             return float(not self.span.looks_independent)
         fit: Any = model_fit(self.local.fit)
         candidate = self.local.candidate
-        is_declared = any(hint.element == candidate.layout.element for hint in self.span.hints)
-        is_trusted = candidate.needs_whole or (
-            is_declared and (candidate.layout.kind or candidate.layout.element.width > 8)
-        )
+        declared = (layout.element for layout in self.span.declared)
+        is_trusted = candidate.needs_whole or candidate.layout.element in declared
         return float(getattr(fit, "unexplained", 1.0)) if is_trusted else 1.0
 
     @property
