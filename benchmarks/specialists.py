@@ -52,20 +52,20 @@ def blosc2_bytedelta(array: np.ndarray) -> Codec:
     )
 
 
-def default_crackle(volume: np.ndarray) -> Codec:
+def plain_crackle(volume: np.ndarray, **options: int) -> Codec:
+    """It takes unsigned labels in Fortran order, which a transposed view gives it."""
     given = volume.view(f"u{volume.itemsize}").T
     return Codec(
-        lambda _: crackle.compress(given, parallel=1),
+        lambda _: crackle.compress(given, parallel=1, **options),
         lambda blob: crackle.decompress(blob, parallel=1).T.ravel(),
     )
 
 
 def tuned_crackle(volume: np.ndarray) -> Codec:
-    """It takes unsigned labels in Fortran order, which a transposed view gives it."""
-    given = volume.view(f"u{volume.itemsize}").T
+    inner = plain_crackle(volume, markov_model_order=5)
     return Codec(
-        lambda _: lzma.compress(crackle.compress(given, markov_model_order=5, parallel=1)),
-        lambda blob: crackle.decompress(lzma.decompress(blob), parallel=1).T.ravel(),
+        lambda data: lzma.compress(inner.compress(data)),
+        lambda blob: inner.decompress(lzma.decompress(blob)),
     )
 
 

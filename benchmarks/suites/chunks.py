@@ -110,7 +110,7 @@ def _labels(settings: Settings) -> list[Goal]:
         for cube in chunks.cubes(np.load(settings.in_corpus(row["file"])), _LABEL_SIDE):
             codecs = {
                 "twopart": specialists.of_twopart(cube, settings.effort),
-                "crackle": specialists.default_crackle(cube),
+                "crackle": specialists.plain_crackle(cube),
             }
             ours, theirs = race(cube.tobytes(), codecs, settings.repeats).values()
             ratios.append(ours.over(theirs))

@@ -54,6 +54,8 @@ ANCHORS = 4096
 """Places probed for repeats, which measure their share to about 1%."""
 MATCH_BITS = 12
 """What a match's lengths cost in part one, beside the bits of its distance."""
+WORTH_MATCHING = 0.008
+"""The promised share that repays a pass of the match finder."""
 LONG_REPEAT = 0.8
 """A match that saves this share of its bytes' cost suits LZ better than a block sort."""
 

@@ -166,11 +166,9 @@ def select(
 ) -> tuple[Candidate, Code]:
     """The cheapest candidate for a span, and its code."""
     close, sample = finalists(span, effort, families)
-    field = proposed(span, effort, families)
+    field, leader = proposed(span, effort, families), close[0].candidate
     # A leader that the whole refutes may have put other families off, so all are asked again.
-    if not field.family_of[leader := close[0].candidate].learns and not on_whole(
-        [leader], span, effort
-    ):
+    if not field.family_of[leader].learns and not on_whole([leader], span, effort):
         span.unsuited.add(leader)
         return select(span, effort, families)
     best: _Finished | None = None

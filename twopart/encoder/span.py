@@ -20,10 +20,8 @@ from twopart.immutable import cached, immutable
 from twopart.jit.kernel import ConstU8
 from twopart.stream import BYTE, Stream
 
-_WORTH_A_TRY = 0.008
-"""The promised share that repays a pass of LZ."""
 _WORTH_A_SORT = 0.02
-"""The same for a block sort, which is slower."""
+"""The promised share that repays a block sort."""
 EXCERPT_BYTES = 2
 """For each unit of budget, so that a sample's elements are spread out and not neighbours."""
 _WINDOW_BYTES = 4096
@@ -116,14 +114,14 @@ class Span:
         if not self.bits.look_independent():
             return False
         rate = self.bits.entropy / max(len(self), 1)
-        if self.first and self.repeats.savings(rate).total() > _WORTH_A_TRY:
+        if self.first and self.repeats.savings(rate).total() > constants.WORTH_MATCHING:
             return False
         # Dense bits are seldom alike by chance, so even four bytes show a repeat. Sparse bits often
         # are, so only a match that would halve their cost counts.
         key, least = (4, 0) if rate > 4 else (8, 0.5)
         thinning = min(len(self) // FELT_BYTES + 1, constants.GROWTH)
         found = Repeats.of(self.data, key, thinning).savings(rate, most=8)
-        return thinning * found.total(least=least) < _WORTH_A_TRY
+        return thinning * found.total(least=least) < constants.WORTH_MATCHING
 
     @cached
     def remembered(self) -> dict[Any, Any]:

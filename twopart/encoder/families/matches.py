@@ -3,7 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
-from twopart.encoder.constants import LONG_REPEAT, SLIGHT
+from twopart.encoder.constants import LONG_REPEAT, SLIGHT, WORTH_MATCHING
 from twopart.encoder.detect.repeats import long_runs
 from twopart.encoder.families import adaptive, plain, sort, trees
 from twopart.encoder.families.family import Family, Field
@@ -13,8 +13,6 @@ from twopart.encoder.price import Cost
 from twopart.encoder.trials import priced
 from twopart.stream import Stream
 
-_LEAST_SAVED = 0.008
-"""The share that repays a pass of the match finder."""
 _LOST_ROWS = 0.03
 """The share that an image loses, once matches have broken its rows."""
 _LONGEST_PERIOD = 64
@@ -40,7 +38,7 @@ def _has_long_runs(field: Field) -> bool:
     """Between them the bits may be independent, and a match is the quickest way to decode one."""
     layout = field.leader.candidate.layout
     is_array = layout.kind and (layout.element.width > 8 or layout.geometry.row)
-    return not (is_array or _has_rows(field)) and long_runs(field.span.data)[1] > _LEAST_SAVED
+    return not (is_array or _has_rows(field)) and long_runs(field.span.data)[1] > WORTH_MATCHING
 
 
 def _is_mostly_copies(field: Field) -> bool:
@@ -58,7 +56,7 @@ def _from_matches(field: Field) -> float:
     if _is_mostly_copies(field):
         return 1.0
     saved = max(max(each.total(least=LONG_REPEAT), each.total() / 2) for each in field.savings)
-    return saved - (_LOST_ROWS if _has_rows(field) else _LEAST_SAVED)
+    return saved - (_LOST_ROWS if _has_rows(field) else WORTH_MATCHING)
 
 
 def _promise(field: Field) -> float:
